@@ -20,7 +20,7 @@ impl HealthCheck {
     /// In a cluster the kubelet applies the initial delay, and its first probe starts the check.
     pub fn new(mode: Mode, health: Health, now: Instant) -> Self {
         let delay = health.with_defaults().initial_delay_seconds;
-        let silent_since = after_seconds(now, delay).filter(|_| !mode.enforces_health());
+        let silent_since = after_seconds(now, delay).filter(|_| mode == Mode::Local);
         Self { silent_since, ..Self::default() }
     }
 }
@@ -33,6 +33,11 @@ impl Machine {
     pub fn ping(&mut self, now: Instant) {
         let silent_since = self.health.silent_since.map(|since| since.max(now));
         self.health = HealthCheck { silent_since, ..HealthCheck::default() };
+    }
+
+    /// Where missed periods count from. It lies ahead during the initial delay.
+    pub fn silent_since(&self) -> Option<Instant> {
+        self.health.silent_since
     }
 
     /// The kubelet's probe: whether the game is healthy.
@@ -52,7 +57,7 @@ impl Machine {
         if failures <= self.health.failures {
             return;
         }
-        if failures == threshold && self.policy.mode.enforces_health() {
+        if failures == threshold && self.policy.has_cluster_rules() {
             if self.health_deadline().is_some_and(|due| now.instant > due + STALL) {
                 self.health.excused_until.get_or_insert(now.instant + STALL);
             }
@@ -73,8 +78,8 @@ impl Machine {
     pub(crate) fn health_deadline(&self) -> Option<Instant> {
         let spec =
             self.health_spec().filter(|spec| self.health.failures < spec.failure_threshold)?;
-        let enforced = self.policy.mode.enforces_health();
-        let periods = if enforced { spec.failure_threshold } else { self.health.failures + 1 };
+        let is_probed = self.policy.mode == Mode::Cluster;
+        let periods = if is_probed { spec.failure_threshold } else { self.health.failures + 1 };
         let due =
             after_seconds(self.health.silent_since?, spec.period_seconds.checked_mul(periods)?);
         due.map(|due| due.max(self.health.excused_until.unwrap_or(due)))

@@ -23,6 +23,7 @@ mod time;
 
 pub use backoff::Backoff;
 pub use calls::{CounterUpdate, ListUpdate, MetadataUpdate};
+pub use local::{Allocation, AllocationError, MetadataEdit};
 pub use loss::{FlushPoint, FlushReport, Loss, LossReason};
 pub use machine::Machine;
 pub use notice::{Notice, Stats};

@@ -29,6 +29,8 @@ pub struct Machine {
     pub(crate) changes: Changes,
     pub(crate) outbox: Outbox,
     pub(crate) reserve_ends: Option<Instant>,
+    /// When the stand-in for the Agones controller next acts.
+    pub(crate) controller_acts: Option<Instant>,
     pub(crate) health: HealthCheck,
     pub(crate) phase: Phase,
     pub(crate) state_called: bool,
@@ -52,6 +54,7 @@ impl Machine {
             desired: object,
             changes: Changes::default(),
             reserve_ends: None,
+            controller_acts: None,
             phase: Phase::Serving,
             state_called: false,
             shutdown_called: false,
@@ -88,12 +91,13 @@ impl Machine {
         self.notices.pop_front()
     }
 
-    /// Does whatever is due. In local mode that includes storing every change.
+    /// Does whatever is due. In local mode that includes storing changes.
     pub fn advance(&mut self, now: Now) {
         self.end_reservation_if_due(now);
         self.check_health(now);
         self.advance_outbox(now);
         self.store_locally(now);
+        self.play_controller(now);
         self.advance_termination(now);
     }
 
@@ -101,6 +105,7 @@ impl Machine {
     pub fn deadline(&self) -> Option<Instant> {
         let deadlines = [
             self.reserve_ends,
+            self.controller_acts,
             self.health_deadline(),
             self.outbox_deadline(),
             self.phase.deadline(),

@@ -8,6 +8,8 @@ use crate::{GameServer, State};
 #[non_exhaustive]
 pub struct Policy {
     pub mode: Mode,
+    /// Whether local mode keeps to a cluster's rules too.
+    pub like_cluster: bool,
     /// The `CountsAndLists` gate.
     pub counts_and_lists: bool,
     /// The `PlayerTracking` gate.
@@ -43,6 +45,7 @@ impl Policy {
     pub fn new(mode: Mode) -> Self {
         Self {
             mode,
+            like_cluster: false,
             counts_and_lists: true,
             player_tracking: false,
             zero_capacity: ZeroCapacity::Unlimited,
@@ -63,24 +66,26 @@ impl Policy {
     }
 }
 
-/// The intended differences between the modes; `local.rs` has the stand-in for the store.
-impl Mode {
-    /// Why the state of `object` can no longer change, if so. Locally it always can, since people
-    /// restart their game against one sidecar.
-    pub(crate) fn why_state_is_final(self, object: &GameServer) -> Option<&'static str> {
-        match (self, &object.status.state) {
-            (Self::Local, _) => None,
-            (_, State::Shutdown) => Some("the server is Shutdown"),
-            (_, State::Unhealthy) => Some("the server is Unhealthy"),
+/// The intended differences between the modes; `local/` has the stand-ins for a cluster's parts.
+impl Policy {
+    /// Plain local mode is lenient: people restart their game against one sidecar, and a
+    /// breakpoint must not end it.
+    pub fn has_cluster_rules(&self) -> bool {
+        self.mode == Mode::Cluster || self.like_cluster
+    }
+
+    /// Why the state of `object` can no longer change, if so.
+    pub(crate) fn why_state_is_final(&self, object: &GameServer) -> Option<&'static str> {
+        match object.status.state {
+            _ if !self.has_cluster_rules() => None,
+            State::Shutdown => Some("the server is Shutdown"),
+            State::Unhealthy => Some("the server is Unhealthy"),
             _ => object.metadata.deletion_timestamp.map(|_| "the server is being deleted"),
         }
     }
+}
 
-    /// Locally missed pings only warn, so that a breakpoint does not end the game.
-    pub(crate) fn enforces_health(self) -> bool {
-        self == Self::Cluster
-    }
-
+impl Mode {
     /// Only a remote store can lose a reply.
     pub(crate) fn needs_write_ids(self) -> bool {
         self == Self::Cluster

@@ -12,7 +12,7 @@ pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 /// The sidecar's own annotations, and the longest value that it gives one.
 const OWN_ANNOTATIONS: [&str; 2] = [WRITE_ID, LAST_ALLOCATED];
 const OWN_VALUE_BYTES: usize = 40;
-const MAX_NAME_LENGTH: usize = 63;
+pub(crate) const MAX_NAME_LENGTH: usize = 63;
 const MAX_KEY_LENGTH: usize = MAX_NAME_LENGTH - "sdk-".len();
 /// Deletions take no room in the object, so they need a bound of their own.
 const MAX_PENDING_FIELDS: usize = 20_000;
@@ -119,7 +119,7 @@ fn with_prefix(kind: &str, edits: BTreeMap<String, Option<String>>) -> Result<Ed
     edits.into_iter().map(prefixed).collect()
 }
 
-fn check_label_value(value: &str) -> Result<(), Refusal> {
+pub(crate) fn check_label_value(value: &str) -> Result<(), Refusal> {
     let starts_well = value.starts_with(|first: char| first.is_ascii_alphanumeric());
     if value.is_empty() || (value.len() <= MAX_NAME_LENGTH && starts_well && is_name_tail(value)) {
         return Ok(());
@@ -131,7 +131,7 @@ fn check_label_value(value: &str) -> Result<(), Refusal> {
     )))
 }
 
-fn is_name_tail(text: &str) -> bool {
+pub(crate) fn is_name_tail(text: &str) -> bool {
     text.ends_with(|last: char| last.is_ascii_alphanumeric())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

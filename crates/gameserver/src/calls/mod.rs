@@ -9,9 +9,11 @@ mod state;
 pub use counters::CounterUpdate;
 pub use lists::ListUpdate;
 pub use metadata::MetadataUpdate;
-pub(crate) use metadata::{MAX_ANNOTATION_BYTES, annotation_bytes};
+pub(crate) use metadata::{
+    MAX_ANNOTATION_BYTES, MAX_NAME_LENGTH, annotation_bytes, check_label_value, is_name_tail,
+};
 
-use crate::{Machine, Refusal};
+use crate::{GameServer, Machine, Refusal};
 
 /// Keeps the object well under etcd's 1.5 MiB, and memory bounded during an outage.
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -25,7 +27,19 @@ fn total_weight<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {
     texts.into_iter().map(|text| weight(text)).sum()
 }
 
+fn object_weight(GameServer { metadata, status, .. }: &GameServer) -> usize {
+    let entries = metadata.labels.iter().chain(&metadata.annotations);
+    total_weight(entries.flat_map(|(key, value)| [key, value]))
+        + total_weight(status.lists.values().flat_map(|list| &list.values))
+        + total_weight(status.players.iter().flat_map(|players| &players.ids))
+}
+
 impl Machine {
+    /// Checks that `object` may replace the stored one.
+    pub(crate) fn check_room_for(&self, object: &GameServer) -> Result<(), Refusal> {
+        self.check_room(object_weight(&self.stored), object_weight(object))
+    }
+
     fn check_serving(&self) -> Result<(), Refusal> {
         match self.phase.takes_writes() {
             true => Ok(()),
@@ -45,12 +59,7 @@ impl Machine {
         if new <= old {
             return Ok(());
         }
-        let (metadata, status) = (&self.desired.metadata, &self.desired.status);
-        let entries = metadata.labels.iter().chain(&metadata.annotations);
-        let total = total_weight(entries.flat_map(|(key, value)| [key, value]))
-            + total_weight(status.lists.values().flat_map(|list| &list.values))
-            + total_weight(status.players.iter().flat_map(|players| &players.ids))
-            + (new - old);
+        let total = object_weight(&self.desired) + (new - old);
         if total > MAX_TEXT_BYTES {
             return Err(Refusal::InvalidArgument(format!(
                 "labels, annotations, list values and player ids would take {total} bytes, \

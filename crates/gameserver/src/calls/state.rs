@@ -64,7 +64,7 @@ impl Machine {
 
     pub(crate) fn why_state_is_final(&self) -> Option<&'static str> {
         let removed = self.removed.then_some("the server is deleted");
-        removed.or(self.policy.mode.why_state_is_final(&self.desired))
+        removed.or(self.policy.why_state_is_final(&self.desired))
     }
 
     pub(crate) fn end_reservation_if_due(&mut self, now: Now) {

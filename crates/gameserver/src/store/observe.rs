@@ -127,7 +127,7 @@ impl Machine {
             }
             return false;
         }
-        let (reason, cause) = match self.policy.mode.why_state_is_final(&self.stored) {
+        let (reason, cause) = match self.policy.why_state_is_final(&self.stored) {
             Some(cause) => (LossReason::FinalState, cause),
             None if allocated && matches!(state, State::RequestReady | State::Reserved) => {
                 (LossReason::Allocated, "the server has been allocated since the call")

@@ -67,6 +67,12 @@ impl Outbox {
         (self.batches, format!("{:016x}-{}", self.writer, self.batches))
     }
 
+    /// Starts the batch interval.
+    pub fn note_batch(&mut self, now: Instant) {
+        self.last_batch_at = Some(now);
+        self.hurry = false;
+    }
+
     pub fn retry_at_once(&mut self) {
         self.hurry = true;
         self.retry_at = None;
@@ -104,8 +110,7 @@ impl Machine {
         if !self.outbox.stale && !self.must_resend() {
             let batch = self.new_batch();
             let outbox = &mut self.outbox;
-            outbox.last_batch_at = Some(now.instant);
-            outbox.hurry = false;
+            outbox.note_batch(now.instant);
             // A value that looks stored needs no write, but our copy may be behind: read first.
             let all_is_calm = outbox.in_doubt.is_empty() && !outbox.backoff.is_active();
             if all_is_calm && batch.changes_nothing(&self.stored) {

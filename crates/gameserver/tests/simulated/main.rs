@@ -1,9 +1,11 @@
 //! The machine's rules, on a simulated clock, store and link.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod allocator;
 mod exactly_once;
 mod health;
 mod lifecycle;
+mod like_cluster;
 mod local;
 mod properties;
 mod termination;

@@ -1,38 +1,22 @@
-//! Local mode's stand-ins for the store, the Agones controller and `kubectl apply`.
+//! The stand-in for `kubectl apply`.
 
 use std::collections::BTreeMap;
 
 use crate::store::merge_values;
-use crate::{GameServer, Machine, Mode, Now, Players, Policy, State};
+use crate::{GameServer, Machine, Now, Players, Policy};
 
 impl Machine {
     /// Applies what differs between two versions of the manifest, so that SDK writes survive.
     pub fn apply_edit(&mut self, before: &GameServer, after: &GameServer, now: Now) {
         let mut object = GameServer::clone(&self.stored);
-        edit_metadata(&mut object, before, after);
-        edit_status(&mut object, before, after, &self.policy);
+        follow_metadata(&mut object, before, after);
+        follow_status(&mut object, before, after, &self.policy);
         follow(&mut object.spec, &before.spec, &after.spec);
-        if object != *self.stored {
-            self.adopt(reconciled(object), None, now);
-        }
-    }
-
-    pub(crate) fn store_locally(&mut self, now: Now) {
-        if self.policy.mode == Mode::Local && !self.changes.is_empty() {
-            let batch = self.new_batch();
-            self.adopt(reconciled(batch.result.clone()), Some(batch), now);
-        }
+        self.write_from_outside(object, now);
     }
 }
 
-fn reconciled(mut object: GameServer) -> GameServer {
-    if object.status.state == State::RequestReady {
-        object.status.state = State::Ready;
-    }
-    object
-}
-
-fn edit_metadata(object: &mut GameServer, before: &GameServer, after: &GameServer) {
+fn follow_metadata(object: &mut GameServer, before: &GameServer, after: &GameServer) {
     let (ours, before, after) = (&mut object.metadata, &before.metadata, &after.metadata);
     follow(&mut ours.name, &before.name, &after.name);
     follow(&mut ours.namespace, &before.namespace, &after.namespace);
@@ -45,7 +29,12 @@ fn edit_metadata(object: &mut GameServer, before: &GameServer, after: &GameServe
     follow_map(&mut ours.annotations, &before.annotations, &after.annotations, follow);
 }
 
-fn edit_status(object: &mut GameServer, before: &GameServer, after: &GameServer, policy: &Policy) {
+fn follow_status(
+    object: &mut GameServer,
+    before: &GameServer,
+    after: &GameServer,
+    policy: &Policy,
+) {
     let (ours, before, after) = (&mut object.status, &before.status, &after.status);
     if (&before.state, before.reserved_until) != (&after.state, after.reserved_until) {
         (ours.state, ours.reserved_until) = (after.state.clone(), after.reserved_until);
