@@ -5,6 +5,7 @@ mod cluster;
 mod codegen;
 mod conformance;
 mod dist;
+mod simulate;
 mod test;
 mod tools;
 
@@ -26,6 +27,8 @@ enum Task {
     Tools,
     /// Start a local API server for trying either daemon with kubectl, and print its kubeconfig
     Cluster,
+    /// Check the daemons' rules against a model, under seeded random faults
+    Simulate(simulate::Args),
     /// Measure costs
     #[command(subcommand)]
     Bench(bench::Subject),
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(args) => test::run(&sh, &args),
         Task::Tools => tools::run(&sh),
         Task::Cluster => cluster::run(&sh),
+        Task::Simulate(args) => simulate::run(&sh, &args),
         Task::Bench(subject) => bench::run(&sh, &subject),
         Task::Dist(task) => dist::run(&sh, &task),
     }

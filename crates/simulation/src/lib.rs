@@ -1,0 +1,45 @@
+//! Runs seeded random schedules against a [`Subject`], on every core.
+//!
+//! A schedule must depend on its seed alone: a failure is run a second time to get its trace.
+
+mod report;
+mod runner;
+mod schedule;
+
+use std::num::NonZeroU64;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+pub use report::{Failure, Report};
+pub use schedule::Schedule;
+
+/// Something to simulate.
+pub struct Subject {
+    /// As in `cargo xtask simulate NAME`.
+    pub name: &'static str,
+    /// Groups of the faults and outcomes that a run must [count](Schedule::count) at least once.
+    pub covers: &'static [&'static [&'static str]],
+    /// Plays one schedule. An error or a panic is a failure.
+    pub play: fn(&mut Schedule) -> anyhow::Result<()>,
+}
+
+#[derive(Parser)]
+struct Flags {
+    /// How many schedules to run; 1 also prints the steps
+    #[arg(long, default_value = "100000")]
+    schedules: NonZeroU64,
+    /// The first schedule's seed; each later one has the next number
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+impl Subject {
+    /// The whole of a simulation's `main`.
+    pub fn main(&self) -> ExitCode {
+        let flags = Flags::parse();
+        let report = self.run(flags.seed, flags.schedules.get());
+        print!("{report}");
+        if report.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}

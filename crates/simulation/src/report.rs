@@ -1,0 +1,63 @@
+//! The result of a run, and how it is printed.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::schedule::Tally;
+
+pub struct Report {
+    pub(crate) subject: &'static str,
+    pub(crate) first: u64,
+    pub(crate) schedules: u64,
+    pub(crate) threads: usize,
+    pub(crate) took: Duration,
+    pub(crate) tally: Tally,
+    pub failure: Option<Failure>,
+    /// The trace of the schedule that failed, or of the only one.
+    pub(crate) steps: Vec<String>,
+}
+
+pub struct Failure {
+    pub seed: u64,
+    pub cause: String,
+}
+
+impl Report {
+    pub fn passed(&self) -> bool {
+        self.failure.is_none() && self.never_occurred().is_empty()
+    }
+
+    /// One schedule is a replay, and is not expected to cover everything.
+    fn never_occurred(&self) -> Vec<&'static str> {
+        let missing = self.tally.iter().filter(|(_, count)| **count == 0 && self.schedules > 1);
+        missing.map(|(kind, _)| *kind).collect()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { subject, first, schedules, threads, took, .. } = self;
+        self.steps.iter().try_for_each(|step| writeln!(f, "{step}"))?;
+        if let Some(Failure { seed, cause }) = &self.failure {
+            // `cargo xtask simulate --mutants` looks for this line.
+            writeln!(f, "{subject}: seed {seed} failed: {cause}")?;
+            return writeln!(
+                f,
+                "replay: cargo xtask simulate {subject} --seed {seed} --schedules 1"
+            );
+        }
+        if *schedules > 1 {
+            self.tally.iter().try_for_each(|(kind, count)| writeln!(f, "{count:>12}  {kind}"))?;
+        }
+        match self.never_occurred().as_slice() {
+            [] => writeln!(
+                f,
+                "{subject}: {schedules} schedules from seed {first} passed in {took:.1?} on \
+                 {threads} threads"
+            ),
+            kinds => {
+                writeln!(f, "{subject}: failed, since these never occurred: {}", kinds.join("; "))
+            }
+        }
+    }
+}
