@@ -24,6 +24,16 @@ pub struct Subject {
     pub play: fn(&mut Schedule) -> anyhow::Result<()>,
 }
 
+/// Declares a constant for each fault or outcome, and `KINDS` with all of them for
+/// [`Subject::covers`].
+#[macro_export]
+macro_rules! kinds {
+    ($($name:ident = $text:literal,)+) => {
+        $(const $name: &str = $text;)+
+        pub const KINDS: &[&str] = &[$($name),+];
+    };
+}
+
 #[derive(Parser)]
 struct Flags {
     /// How many schedules to run; 1 also prints the steps

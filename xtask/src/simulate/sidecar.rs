@@ -1,0 +1,39 @@
+//! The sidecar's simulation, and the safeguards that it must miss.
+
+use super::{Mutant, Simulation};
+
+pub const SIMULATION: Simulation = Simulation {
+    cargo_args: &["--package=outrigger-simulation", "--bin=simulate-sidecar"],
+    mutants: &[
+        Mutant {
+            safeguard: "the version in each patch",
+            file: "crates/gameserver/src/store/batch.rs",
+            find: r#"{"resourceVersion": stored.metadata.resource_version}"#,
+            replace: "{}",
+        },
+        Mutant {
+            safeguard: "the search for our write id after a lost reply",
+            file: "crates/gameserver/src/store/observe.rs",
+            find: "batch.landed_in(&object, &self.stored)",
+            replace: "false",
+        },
+        Mutant {
+            safeguard: "the rule that an unseen allocation beats Ready",
+            file: "crates/gameserver/src/store/observe.rs",
+            find: "was_allocated(ancestor, &self.stored)",
+            replace: "false",
+        },
+        Mutant {
+            safeguard: "the order of versions",
+            file: "crates/gameserver/src/store/observe.rs",
+            find: "=> new > old,",
+            replace: "=> new != old,",
+        },
+        Mutant {
+            safeguard: "the report of a clamp",
+            file: "crates/gameserver/src/store/merge.rs",
+            find: "self.lose(&field, LossReason::Clamped, message);",
+            replace: "",
+        },
+    ],
+};
