@@ -1,6 +1,7 @@
 //! The life of the process: start, serve, store what is left, exit.
 
 use std::io;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use outrigger_gameserver::Mode;
@@ -9,7 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::local::{Local, ManifestError};
+use crate::game::{Game, GameError};
+use crate::local::{ManifestError, Rehearsal};
 use crate::net::{Connections, ListenError, Listener};
 use crate::sidecar::Sidecar;
 use crate::transcript::{Mismatch, Transcript};
@@ -35,10 +37,23 @@ pub enum Error {
     Unnamed,
     #[error(transparent)]
     Test(#[from] Mismatch),
+    #[error(transparent)]
+    Game(#[from] GameError),
 }
 
-pub async fn run(config: Config) -> Result<(), Error> {
+impl Error {
+    pub fn exit_code(&self) -> ExitCode {
+        match self {
+            Self::Game(error) => error.exit_code().into(),
+            _ => ExitCode::FAILURE,
+        }
+    }
+}
+
+pub async fn run(config: Config) -> Result<ExitCode, Error> {
     let mut signals = Signals::new().map_err(Error::Setup)?;
+    let game = config.game.split_first().map(|(program, args)| Game::new(program, args));
+    let game = game.transpose().map_err(Error::Setup)?;
     let transcript = config.test.as_deref().map(|calls| Transcript::new(calls, &config.sdk_name));
     let sidecar = Sidecar::new(config.policy(), transcript);
     let cluster = match config.mode() {
@@ -56,16 +71,19 @@ pub async fn run(config: Config) -> Result<(), Error> {
         tracing::info!("waiting {} s before serving", config.delay);
         tokio::select! {
             () = sleep(Duration::from_secs(config.delay)) => {}
-            () = signals.next() => return Ok(sidecar.verdict()?),
+            () = signals.next() => return Ok(sidecar.verdict().map(|()| ExitCode::SUCCESS)?),
         }
     }
 
     let events = cluster.as_ref().map(|cluster| cluster.follow(&sidecar));
-    if cluster.is_none() {
-        Local::new(&config).start(&sidecar)?;
+    let mut rehearsal =
+        cluster.is_none().then(|| Rehearsal::start(&config, &sidecar, game)).transpose()?;
+    let connections = serve(&config, &sidecar, health_port, rehearsal.as_mut())?;
+    // A game gets the signals, and the sidecar serves it to its end.
+    let game = rehearsal.and_then(|rehearsal| rehearsal.play(&config)).map(tokio::spawn);
+    if game.is_none() {
+        tokio::spawn(terminate_on_request(sidecar.clone(), signals, config.timeout()));
     }
-    let connections = serve(&config, &sidecar, health_port)?;
-    tokio::spawn(terminate_on_request(sidecar.clone(), signals, config.timeout));
     match cluster {
         Some(mut cluster) => sidecar.drive(|request| cluster.send(request, &sidecar)).await,
         None => sidecar.drive(drop).await,
@@ -78,7 +96,12 @@ pub async fn run(config: Config) -> Result<(), Error> {
         }
     };
     let _ = timeout(FAREWELL, farewell).await;
-    Ok(sidecar.verdict()?)
+    let code = match game {
+        Some(game) => game.await.map_err(|cause| Error::Setup(cause.into()))??,
+        None => 0,
+    };
+    sidecar.verdict()?;
+    Ok(code.into())
 }
 
 async fn connect(config: &Config) -> Result<Cluster, Error> {
@@ -95,6 +118,7 @@ fn serve(
     config: &Config,
     sidecar: &Sidecar,
     health_port: Option<u16>,
+    rehearsal: Option<&mut Rehearsal>,
 ) -> Result<Connections, Error> {
     let grpc = Listener::bind("--grpc-port", &config.address, config.grpc_port)?;
     let http = Listener::bind("--http-port", &config.address, config.http_port)?;
@@ -105,16 +129,17 @@ fn serve(
         version = env!("CARGO_PKG_VERSION"),
         "listening for gRPC on {grpc} and for REST on http://{http}"
     );
+    let console = rehearsal.map(|rehearsal| rehearsal.open(config, grpc.port(), http.port()));
     let connections = Connections::new();
     grpc::serve(grpc, sidecar, &connections);
-    rest::serve(http, sidecar, &connections);
+    rest::serve(http, sidecar, &connections, console);
     Ok(connections)
 }
 
-async fn terminate_on_request(sidecar: Sidecar, mut signals: Signals, timeout_seconds: u64) {
+async fn terminate_on_request(sidecar: Sidecar, mut signals: Signals, timeout: Option<Duration>) {
     tokio::select! {
         () = signals.next() => tracing::info!("stopping on a signal"),
-        () = sleep(Duration::from_secs(timeout_seconds)), if timeout_seconds > 0 => {
+        () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => {
             tracing::info!("stopping at the end of --timeout");
         }
     }

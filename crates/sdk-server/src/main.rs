@@ -7,11 +7,15 @@ mod app;
 mod calls;
 mod cluster;
 mod config;
+mod console;
+mod game;
 mod grpc;
+mod journal;
 mod local;
 mod metrics;
 mod net;
 mod probe;
+mod remote;
 mod report;
 mod rest;
 mod sidecar;
@@ -36,15 +40,15 @@ fn main() -> ExitCode {
         .max_blocking_threads(2)
         .build();
     let result = runtime.map_err(app::Error::Setup).and_then(|runtime| {
-        let result = runtime.block_on(app::run(config));
+        let result = match &config.command {
+            Some(command) => Ok(runtime.block_on(Box::pin(remote::run(command)))),
+            None => runtime.block_on(app::run(config)),
+        };
         runtime.shutdown_background();
         result
     });
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{}", outrigger_k8s::describe(&error));
-            ExitCode::FAILURE
-        }
-    }
+    result.unwrap_or_else(|error| {
+        tracing::error!("{}", outrigger_k8s::describe(&error));
+        error.exit_code()
+    })
 }

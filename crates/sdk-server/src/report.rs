@@ -1,16 +1,16 @@
 //! The machine's notices as log lines and Kubernetes events.
 
-use outrigger_gameserver::{GameServer, Loss, LossReason, Mode, Notice, Quoted, State};
+use outrigger_gameserver::{GameServer, Loss, LossReason, Notice, Policy, Quoted, State};
 use outrigger_k8s::{Event, EventSender, ObjectRef};
 
-pub fn notice(notice: Notice, object: &GameServer, mode: Mode, events: Option<&EventSender>) {
+pub fn notice(notice: Notice, object: &GameServer, policy: &Policy, events: Option<&EventSender>) {
     let record = |is_warning, reason: &str, message: String| {
         let event = Event { about: reference(object), is_warning, reason: reason.into(), message };
         events.inspect(|events| events.send(event));
     };
     match notice {
         Notice::StateStored { state, reserved_until } => {
-            let shown = if mode == Mode::Local { &object.status.state } else { &state };
+            let shown = if !policy.has_cluster_rules() { &object.status.state } else { &state };
             let until = reserved_until.map(|time| format!(", until {time}")).unwrap_or_default();
             tracing::info!("stored the state {shown}{until}");
             // Alerts written for Agones match on these texts.
@@ -30,12 +30,7 @@ pub fn notice(notice: Notice, object: &GameServer, mode: Mode, events: Option<&E
             tracing::warn!(retry_in_ms, "cannot store the pending changes yet: {cause}");
         }
         Notice::PingsMissed { failures, threshold } => {
-            let outcome = match mode {
-                _ if failures < threshold => "",
-                Mode::Cluster => ": the game is Unhealthy",
-                Mode::Local => ": in a cluster the game would now be Unhealthy",
-            };
-            tracing::warn!("missed health ping {failures} of {threshold}{outcome}");
+            tracing::warn!("{}", missed_pings(failures, threshold, policy));
         }
         Notice::UnlimitedCounter(name) => tracing::warn!(
             "counter {} has capacity 0, which means no limit here. The Agones allocator and \
@@ -46,6 +41,15 @@ pub fn notice(notice: Notice, object: &GameServer, mode: Mode, events: Option<&E
         Notice::AwaitingShutdown => tracing::info!("serving on until the game shuts down"),
         Notice::Stored(_) => {}
     }
+}
+
+pub fn missed_pings(failures: i64, threshold: i64, policy: &Policy) -> String {
+    let outcome = match policy.has_cluster_rules() {
+        _ if failures < threshold => "",
+        true => ": the game is Unhealthy",
+        false => ": in a cluster the game would now be Unhealthy",
+    };
+    format!("missed health ping {failures} of {threshold}{outcome}")
 }
 
 fn reference(object: &GameServer) -> ObjectRef {

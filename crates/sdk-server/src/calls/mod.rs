@@ -13,6 +13,7 @@ use outrigger_proto::{Rpc, alpha, beta, sdk, v1};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::journal::Summary;
 use crate::transcript::Transcript;
 pub use payload::{Format, Payload, bad_json};
 
@@ -21,6 +22,7 @@ pub struct Call<'a> {
     pub payload: Payload,
     pub machine: &'a mut Machine,
     pub transcript: Option<&'a mut Transcript>,
+    pub summary: Option<&'a mut Summary>,
 }
 
 impl Call<'_> {
@@ -91,19 +93,26 @@ impl Call<'_> {
     }
 
     fn run<Q, A>(
-        self,
+        mut self,
         apply: impl FnOnce(&mut Machine, Q) -> Result<A, Refusal>,
     ) -> Result<Bytes, Refusal>
     where
         Q: prost::Message + DeserializeOwned + Default + 'static,
-        A: prost::Message + Serialize,
+        A: prost::Message + Serialize + 'static,
     {
         let format = self.payload.format();
         let request = self.payload.decode()?;
         if let Some(transcript) = self.transcript {
             transcript.record(self.rpc, &request, self.machine.stored());
         }
-        apply(self.machine, request).map(|reply| format.encode(&reply))
+        if let Some(summary) = &mut self.summary {
+            summary.note_request(&request, self.machine.stored());
+        }
+        let reply = apply(self.machine, request)?;
+        if let Some(summary) = self.summary {
+            summary.note_reply(&reply);
+        }
+        Ok(format.encode(&reply))
     }
 }
 

@@ -1,14 +1,17 @@
 //! Flags and environment variables.
 
+mod commands;
 mod values;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::ErrorKind;
 use clap::{Arg, CommandFactory, FromArgMatches};
 use outrigger_gameserver::{Mode, Policy, ZeroCapacity};
 
+pub use commands::{Allocate, Command, Edit, Metadata, Target};
 use values::Gates;
 
 const LOCAL: &str = "Local and test mode";
@@ -18,23 +21,43 @@ const EXAMPLES: &str = "\
 Examples:
   sdk-server --local                      serve a built-in GameServer
   sdk-server --local -f gameserver.yaml   serve a manifest, and follow its edits
+  sdk-server --like-cluster -- ./my-game  run a game under a cluster's rules
+  sdk-server allocate --label mode=ctf    give it a match, from another terminal
   sdk-server --test ready,shutdown        check which calls a client makes
 
-With neither --local nor --test it serves a GameServer in a Kubernetes cluster.
+Without --local, --like-cluster or --test it serves a GameServer in a Kubernetes cluster.
 A flag wins over its variable. Booleans take --flag or --flag=true|false.";
 
 /// The sidecar of a game server that runs on Agones: serves the Agones SDK over gRPC and REST.
 #[derive(Debug, clap::Parser)]
 #[command(name = "sdk-server", version, args_override_self = true, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Config {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// A game to run with the SDK's variables set; the sidecar exits with its code
+    #[arg(last = true, help_heading = LOCAL)]
+    pub game: Vec<OsString>,
     /// Serve a GameServer from memory, without Kubernetes
     #[arg(long, env, help_heading = LOCAL, default_value = "false")]
     #[arg(value_name = "BOOL", value_parser = values::boolean, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     local: bool,
+    /// Local mode with a cluster's rules for states, batching, health and deletion
+    #[arg(long, env, help_heading = LOCAL, default_value = "false")]
+    #[arg(value_name = "BOOL", value_parser = values::boolean, action = clap::ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub like_cluster: bool,
     /// The GameServer or Fleet manifest to serve, YAML or JSON
     #[arg(short, long, env, help_heading = LOCAL)]
     pub file: Option<OsString>,
+    /// How long the game has to exit after SIGTERM [default: the manifest's, or 30s]
+    #[arg(long, env, help_heading = LOCAL, value_name = "DURATION", value_parser = values::duration)]
+    pub grace_period: Option<Duration>,
+    /// More names by which the console and the subcommands may reach this sidecar
+    #[arg(long, env, help_heading = LOCAL, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(value_parser = crate::console::host_name)]
+    pub allow_host: Vec<String>,
     /// Expect exactly these calls, such as ready,health,shutdown; exit 1 otherwise
     #[arg(long, env, help_heading = LOCAL, value_name = "CALLS")]
     pub test: Option<String>,
@@ -105,13 +128,14 @@ pub struct Config {
     pub delay: u64,
     /// Stop this long after the delay; 0 for never
     #[arg(long, env, value_name = "SECONDS", default_value_t = 0)]
-    pub timeout: u64,
+    timeout: u64,
 }
 
 impl Config {
     /// Exits 2 on a bad flag or value.
     pub fn from_args() -> Self {
-        let matches = Self::command().mut_args(choose_variable).get_matches();
+        let command = Self::command().mut_args(choose_variable);
+        let matches = command.mut_subcommands(|one| one.mut_args(choose_variable)).get_matches();
         let mut config = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         // Scripts written for Agones pass an empty value to mean none.
         for text in [&mut config.test, &mut config.gameserver_name, &mut config.pod_namespace] {
@@ -120,11 +144,23 @@ impl Config {
         for path in [&mut config.file, &mut config.kubeconfig] {
             path.take_if(|path| path.is_empty());
         }
+        if !config.game.is_empty() && config.mode() == Mode::Cluster {
+            let cause = "running a game needs --local, --like-cluster or --test\n";
+            clap::Error::raw(ErrorKind::MissingRequiredArgument, cause).exit();
+        }
         config
     }
 
     pub fn mode(&self) -> Mode {
-        if self.local || self.test.is_some() { Mode::Local } else { Mode::Cluster }
+        if self.local || self.like_cluster || self.test.is_some() {
+            Mode::Local
+        } else {
+            Mode::Cluster
+        }
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        (self.timeout > 0).then(|| Duration::from_secs(self.timeout))
     }
 
     pub fn manifest(&self) -> Option<PathBuf> {
@@ -134,6 +170,7 @@ impl Config {
     pub fn policy(&self) -> Policy {
         let gates = self.feature_gates;
         let mut policy = Policy::new(self.mode());
+        policy.like_cluster = self.like_cluster;
         policy.counts_and_lists = gates.counts_and_lists;
         policy.player_tracking = gates.player_tracking;
         policy.zero_capacity = self.zero_capacity;

@@ -43,6 +43,21 @@ pub fn zero_capacity(text: &str) -> Result<ZeroCapacity, &'static str> {
     }
 }
 
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.into(), value.into())).ok_or("expected a name, '=' and a value")
+}
+
+pub fn amount(text: &str) -> Result<(String, i64), &'static str> {
+    let (name, number) = pair(text)?;
+    let number = number.parse().ok().filter(|number| *number >= 0);
+    Ok((name, number.ok_or("expected a whole number, 0 or more, after '='")?))
+}
+
+pub fn step(text: &str) -> Result<(String, i64), &'static str> {
+    if text.contains('=') { amount(text) } else { amount(&format!("{text}=1")) }
+}
+
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     sum_of_parts(text).ok_or("expected a duration such as 500ms, 1.5s or 1m30s")
 }

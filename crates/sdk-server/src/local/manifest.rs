@@ -30,6 +30,8 @@ pub struct Spec {
     pub counters: BTreeMap<String, Counter>,
     pub lists: BTreeMap<String, List>,
     pub sdk_server: SdkServerSpec,
+    /// The pod's. Nothing in it can make a manifest invalid here.
+    pub template: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,7 +102,7 @@ fn has_template(document: &Value) -> bool {
 }
 
 /// Reads values as Kubernetes does: a key with no value is absent, and `10.0` is a whole number.
-fn normalise(value: &mut Value, key: &str) {
+pub(super) fn normalise(value: &mut Value, key: &str) {
     match value {
         Value::Object(entries) => {
             entries.retain(|_, entry| {
@@ -173,7 +175,11 @@ fn choose<'f>(
     })
 }
 
-fn typed<T: DeserializeOwned>(file: &File, place: &Place, value: &Value) -> Result<T, Problem> {
+pub(super) fn typed<T: DeserializeOwned>(
+    file: &File,
+    place: &Place,
+    value: &Value,
+) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value.clone()).map_err(|error| {
         let place = error.path().iter().fold(place.clone(), |place, segment| match segment {
             Segment::Seq { index } => place.join(index),

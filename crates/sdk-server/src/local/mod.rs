@@ -1,20 +1,26 @@
 //! Local and test mode: the GameServer comes from a manifest, or is the built-in one.
 
+pub mod allocation;
 mod document;
 mod manifest;
 mod objects;
+mod rehearsal;
+mod stage;
 mod typos;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use outrigger_gameserver::GameServer;
+use tokio::sync::watch;
 
 use crate::config::Config;
 use crate::sidecar::Sidecar;
 use document::Problem;
 use objects::Identity;
+pub use rehearsal::Rehearsal;
+pub use stage::Stage;
+use stage::Template;
 
 /// Reading the file is the one way to see every kind of save: in place, by rename, behind a
 /// symbolic link, or on a mount that reports no changes.
@@ -28,32 +34,40 @@ pub enum ManifestError {
     Invalid(PathBuf, Problem),
 }
 
-pub struct Local {
+struct Local {
     file: Option<PathBuf>,
     identity: Identity,
+    grace_period: Option<Duration>,
     /// Whether the manifest's `sdkServer.logLevel` applies, for want of a flag.
     follows_log_level: bool,
 }
 
 impl Local {
-    pub fn new(config: &Config) -> Self {
-        let identity = Identity::new(config);
-        Self { file: config.manifest(), identity, follows_log_level: config.log_level.is_none() }
+    fn new(config: &Config) -> Self {
+        Self {
+            file: config.manifest(),
+            identity: Identity::new(config),
+            grace_period: config.grace_period,
+            follows_log_level: config.log_level.is_none(),
+        }
     }
 
-    pub fn start(self, sidecar: &Sidecar) -> Result<(), ManifestError> {
+    fn start(self, sidecar: &Sidecar) -> Result<Stage, ManifestError> {
+        let stage = |template: Template| {
+            sidecar.start(template.object.clone());
+            Stage { sidecar: sidecar.clone(), template: watch::Sender::new(template) }
+        };
         let Some(path) = self.file.clone() else {
-            sidecar.start(objects::built_in(&self.identity));
-            return Ok(());
+            let object = objects::built_in(&self.identity);
+            return Ok(stage(Template { object, grace_period: self.grace_period }));
         };
         let content = read(&path)?;
-        let object = self.load(&path, &content, sidecar)?;
-        sidecar.start(object.clone());
+        let stage = stage(self.load(&path, &content, sidecar)?);
         // A pipe, as in `-f <(helm template …)`, can be read only once.
         if path.is_file() {
-            tokio::spawn(self.follow_edits(path, content, object, sidecar.clone()));
+            tokio::spawn(self.follow_edits(path, content, stage.clone()));
         }
-        Ok(())
+        Ok(stage)
     }
 
     fn load(
@@ -61,7 +75,7 @@ impl Local {
         path: &Path,
         content: &[u8],
         sidecar: &Sidecar,
-    ) -> Result<GameServer, ManifestError> {
+    ) -> Result<Template, ManifestError> {
         let mut warn = |problem: Problem| tracing::warn!("{}", problem.in_file(path));
         let name = self.identity.name.as_deref();
         let manifest = manifest::parse(content, name, sidecar.policy().max_list_items, &mut warn)
@@ -69,16 +83,13 @@ impl Local {
         if self.follows_log_level {
             outrigger_k8s::logging::set_level(manifest.spec.sdk_server.log_level.as_deref());
         }
-        Ok(objects::from_manifest(manifest, &self.identity))
+        let seconds = manifest.spec.template["spec"]["terminationGracePeriodSeconds"].as_u64();
+        let grace_period = self.grace_period.or(seconds.map(Duration::from_secs));
+        Ok(Template { object: objects::from_manifest(manifest, &self.identity), grace_period })
     }
 
-    async fn follow_edits(
-        self,
-        path: PathBuf,
-        content: Vec<u8>,
-        mut applied: GameServer,
-        sidecar: Sidecar,
-    ) {
+    async fn follow_edits(self, path: PathBuf, content: Vec<u8>, stage: Stage) {
+        let sidecar = &stage.sidecar;
         let mut handled = Some(content);
         let mut last_seen = handled.clone();
         loop {
@@ -91,11 +102,12 @@ impl Local {
                 continue;
             }
             handled = seen;
-            match content.and_then(|content| self.load(&path, &content, &sidecar)) {
+            match content.and_then(|content| self.load(&path, &content, sidecar)) {
                 Ok(edited) => {
-                    sidecar.update(|machine, now| machine.apply_edit(&applied, &edited, now));
+                    let applied = stage.template.send_replace(edited.clone()).object;
+                    sidecar
+                        .update(|machine, now| machine.apply_edit(&applied, &edited.object, now));
                     tracing::info!("reloaded {}", path.display());
-                    applied = edited;
                 }
                 Err(error) => tracing::error!("{error}; keeping the last good GameServer"),
             }
@@ -105,4 +117,13 @@ impl Local {
 
 fn read(path: &Path) -> Result<Vec<u8>, ManifestError> {
     fs::read(path).map_err(|cause| ManifestError::Unreadable(path.into(), cause))
+}
+
+pub fn read_or_stdin(path: &Path) -> Result<Vec<u8>, ManifestError> {
+    if path != Path::new("-") {
+        return read(path);
+    }
+    let mut content = Vec::new();
+    let read = io::Read::read_to_end(&mut io::stdin(), &mut content);
+    read.map(|_| content).map_err(|cause| ManifestError::Unreadable(path.into(), cause))
 }

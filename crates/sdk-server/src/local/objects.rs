@@ -16,6 +16,7 @@ pub struct Identity {
     namespace: Option<String>,
     uid: String,
     created: Timestamp,
+    first_state: State,
 }
 
 impl Identity {
@@ -26,6 +27,10 @@ impl Identity {
             namespace: config.pod_namespace.clone(),
             uid: if is_built_in { "1234".into() } else { random_uid() },
             created: Timestamp::now(),
+            first_state: match config.like_cluster {
+                true => State::Other("Scheduled".into()),
+                false => State::Ready,
+            },
         }
     }
 }
@@ -74,7 +79,7 @@ pub fn from_manifest(manifest: Manifest, identity: &Identity) -> GameServer {
     metadata.creation_timestamp.get_or_insert(identity.created);
 
     if status.state == State::default() {
-        status.state = State::Ready;
+        status.state = identity.first_state.clone();
     }
     if status.ports.is_empty() {
         status.ports = spec.ports.iter().zip(DEFAULT_PORT..).flat_map(status_ports).collect();

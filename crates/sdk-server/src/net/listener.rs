@@ -109,6 +109,25 @@ impl Listener {
     }
 }
 
+/// The host by which a program on this machine reaches a listener on `host`.
+pub fn dialled(host: &str) -> &str {
+    let host = host.trim_matches(['[', ']']);
+    match host.parse::<IpAddr>() {
+        Ok(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) => "127.0.0.1",
+        Ok(IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => "localhost",
+        _ if host.is_empty() => "localhost",
+        _ => host,
+    }
+}
+
+/// [`dialled`] with a port, as in a URL.
+pub fn authority(host: &str, port: u16) -> String {
+    match dialled(host) {
+        host if host.contains(':') => format!("[{host}]:{port}"),
+        host => format!("{host}:{port}"),
+    }
+}
+
 fn is_taken(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::AddrInUse
 }

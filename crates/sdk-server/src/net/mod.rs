@@ -13,7 +13,7 @@ use http::Request;
 use hyper::body::Incoming;
 
 pub use connections::Connections;
-pub use listener::{ListenError, Listener};
+pub use listener::{ListenError, Listener, authority, dialled};
 
 /// One type for every handler, so that the binary holds one copy of each hyper server.
 pub struct Service(Box<dyn Fn(Request<Body>) -> Answer + Send + Sync>);

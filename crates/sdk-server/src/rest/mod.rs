@@ -4,9 +4,12 @@ mod health;
 mod request;
 mod watch;
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Request, StatusCode};
 use hyper::server::conn::http1;
@@ -17,16 +20,28 @@ use serde_json::json;
 use tonic::Code;
 
 use crate::calls::Payload;
+use crate::console::{self, Console};
 use crate::net::{self, Connections, Listener};
 use crate::sidecar::Sidecar;
 use crate::status;
+pub use request::receive;
 
-pub fn serve(listener: Listener, sidecar: &Sidecar, connections: &Connections) {
+pub fn serve(
+    listener: Listener,
+    sidecar: &Sidecar,
+    connections: &Connections,
+    console: Option<Arc<Console>>,
+) {
     let (sidecar, connections) = (sidecar.clone(), connections.clone());
     listener.accept_each(move |socket| {
         let (sidecar, for_upgrades) = (sidecar.clone(), connections.clone());
-        let service =
-            net::service(move |request| answer(sidecar.clone(), for_upgrades.clone(), request));
+        let console = console.clone();
+        let service = net::service(move |request| {
+            match console.as_ref().filter(|_| console::serves(request.uri().path())) {
+                Some(console) => Arc::clone(console).answer(request).boxed().left_future(),
+                None => answer(sidecar.clone(), for_upgrades.clone(), request).right_future(),
+            }
+        });
         let connection = http1::Builder::new().serve_connection(socket, service).with_upgrades();
         connections.spawn(connection, http1::UpgradeableConnection::graceful_shutdown);
     });
@@ -80,7 +95,7 @@ fn find_route(verb: &str, raw_path: &str) -> Result<(&'static Route, String), Bo
     }))
 }
 
-fn ok(json: impl Into<Bytes>) -> Response {
+pub fn ok(json: impl Into<Bytes>) -> Response {
     json_response(Body::from(json.into()))
 }
 
@@ -90,12 +105,12 @@ fn json_response(body: Body) -> Response {
     response
 }
 
-fn refused(refusal: Refusal) -> Response {
+pub fn refused(refusal: Refusal) -> Response {
     let mapping = status::map(&refusal);
     error(mapping.http, mapping.grpc, refusal.to_string())
 }
 
-fn error(status: StatusCode, code: Code, message: String) -> Response {
+pub fn error(status: StatusCode, code: Code, message: String) -> Response {
     let mut response =
         ok(format!(r#"{{"code":{},"message":{},"details":[]}}"#, code as i32, json!(message)));
     *response.status_mut() = status;

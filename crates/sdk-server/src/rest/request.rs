@@ -12,6 +12,12 @@ const MAX_BODY: usize = 4 << 20;
 
 pub type Object = Map<String, Value>;
 
+pub async fn receive(body: Body) -> Result<bytes::Bytes, Refusal> {
+    axum::body::to_bytes(body, MAX_BODY).await.map_err(|cause| {
+        Refusal::InvalidArgument(format!("cannot read a body of at most 4 MiB: {cause}"))
+    })
+}
+
 /// The request message as JSON.
 pub async fn read(
     route: &Route,
@@ -20,9 +26,7 @@ pub async fn read(
     body: Body,
 ) -> Result<Value, Refusal> {
     // Read even where it has no use (Unity sends one with each GET), to keep the connection.
-    let bytes = axum::body::to_bytes(body, MAX_BODY).await.map_err(|cause| {
-        Refusal::InvalidArgument(format!("cannot read a body of at most 4 MiB: {cause}"))
-    })?;
+    let bytes = receive(body).await?;
     let mut message = match route.body {
         "" => Value::Object(Object::new()),
         "*" => first_object(&bytes)?.into(),

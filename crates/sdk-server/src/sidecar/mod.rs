@@ -1,6 +1,7 @@
 //! The one handle on the machine, shared by every transport and store.
 
 mod driver;
+mod journalling;
 mod serving;
 
 pub use serving::EXITING;
@@ -9,10 +10,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use outrigger_gameserver::{GameServer, Machine, Notice, Now, Policy};
+use outrigger_gameserver::{GameServer, Machine, Mode, Notice, Now, Policy};
 use outrigger_k8s::EventSender;
 use tokio::sync::{Notify, SetOnce};
 
+use crate::journal::Journal;
 use crate::metrics::{self, CallCounts};
 use crate::report;
 use crate::transcript::{Mismatch, Transcript};
@@ -43,6 +45,8 @@ struct State {
     counts: CallCounts,
     transcript: Option<Transcript>,
     events: Option<EventSender>,
+    /// In local mode only.
+    journal: Option<Box<Journal>>,
 }
 
 struct Running {
@@ -56,9 +60,10 @@ fn now() -> Now {
 
 impl Sidecar {
     pub fn new(policy: Policy, transcript: Option<Transcript>) -> Self {
+        let journal = (policy.mode == Mode::Local).then(Box::default);
         Self(Arc::new(Shared {
             policy,
-            state: Mutex::new(State { transcript, ..State::default() }),
+            state: Mutex::new(State { transcript, journal, ..State::default() }),
             work: Notify::new(),
             progress: Notify::new(),
             exit: SetOnce::new(),
@@ -81,6 +86,7 @@ impl Sidecar {
             metadata.namespace,
             metadata.name
         );
+        self.with_journal(|journal| journal.stored(&object, now()));
         let machine = Machine::new(self.policy().clone(), object, now(), fastrand::u64(..));
         let watchers = Watchers::new(View::new(Arc::clone(machine.stored()), self.policy()));
         let mut state = self.lock();
@@ -104,11 +110,17 @@ impl Sidecar {
     }
 
     fn follow_up(&self, mut state: MutexGuard<State>, now: Now) {
-        let alarm = state.alarm;
-        let Some(Running { machine, watchers }) = &mut state.running else { return };
+        let State { running: Some(Running { machine, watchers }), journal, alarm, .. } =
+            &mut *state
+        else {
+            return;
+        };
         machine.advance(now);
         let mut notices = Vec::new();
         while let Some(notice) = machine.next_notice() {
+            if let Some(journal) = journal {
+                journal.notice(&notice, self.policy(), now);
+            }
             match notice {
                 Notice::Stored(object) => watchers.publish(View::new(object, self.policy())),
                 other => notices.push(other),
@@ -124,7 +136,7 @@ impl Sidecar {
             let (object, events) = (Arc::clone(machine.stored()), state.events.clone());
             drop(state);
             for notice in notices {
-                report::notice(notice, &object, self.policy().mode, events.as_ref());
+                report::notice(notice, &object, self.policy(), events.as_ref());
             }
         }
     }

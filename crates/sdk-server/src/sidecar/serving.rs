@@ -1,6 +1,7 @@
 //! The calls of the API, as every transport makes them.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::Stream;
@@ -9,6 +10,7 @@ use outrigger_proto::Rpc;
 
 use super::{Running, Sidecar, State, now};
 use crate::calls::{Call, Payload, flush_reply};
+use crate::journal::Summary;
 use crate::view::View;
 
 pub const EXITING: Refusal = Refusal::Unavailable("the sidecar is exiting");
@@ -23,7 +25,10 @@ impl Sidecar {
                 view.map(|view| view.encoded(format))
             }
             Rpc::Flush => self.flush().await.map(|report| format.encode(&flush_reply(report))),
-            _ => self.wait_for(|_| Some(())).await.and_then(|()| self.apply(rpc, payload)),
+            _ => match self.wait_for(|_| Some(())).await {
+                Ok(()) => return self.apply(rpc, payload),
+                Err(refusal) => Err(refusal),
+            },
         };
         self.count(rpc, reply.as_ref().err());
         reply
@@ -31,10 +36,15 @@ impl Sidecar {
 
     fn apply(&self, rpc: Rpc, payload: Payload) -> Result<Bytes, Refusal> {
         let (mut state, now) = (self.lock(), now());
-        let State { running, transcript, .. } = &mut *state;
+        let State { running, transcript, journal, .. } = &mut *state;
         let machine = &mut running.as_mut().ok_or(EXITING)?.machine;
-        let reply = Call { rpc, payload, machine, transcript: transcript.as_mut() }.answer(now);
-        self.follow_up(state, now);
+        let (transcript, mut noted) = (transcript.as_mut(), Summary::default());
+        let summary = journal.is_some().then_some(&mut noted);
+        let reply = Call { rpc, payload, machine, transcript, summary }.answer(now);
+        drop(state);
+        // The call goes on record before what it causes.
+        self.record(rpc, noted, reply.as_ref().err());
+        self.follow_up(self.lock(), now);
         reply
     }
 
@@ -55,6 +65,7 @@ impl Sidecar {
         tracing::debug!("received a health ping");
         self.lock().counts.pings += 1;
         self.transcribe(Rpc::Health);
+        self.with_journal(|journal| journal.ping(Instant::now()));
         self.update(|machine, now| machine.ping(now.instant));
     }
 
@@ -66,7 +77,12 @@ impl Sidecar {
 
     /// Counts and logs a call that has ended.
     pub fn count(&self, rpc: Rpc, refusal: Option<&Refusal>) {
+        self.record(rpc, Summary::default(), refusal);
+    }
+
+    fn record(&self, rpc: Rpc, summary: Summary, refusal: Option<&Refusal>) {
         self.lock().counts.add(rpc, refusal);
+        self.with_journal(|journal| journal.call(rpc, summary, refusal, Instant::now()));
         let route = rpc.route();
         // On a laptop the log is how a developer sees what the game does.
         let is_local = self.policy().mode == Mode::Local;
@@ -89,7 +105,10 @@ impl Sidecar {
     }
 
     /// Waits for the first object, and then until `check` gives something.
-    async fn wait_for<T>(&self, check: impl Fn(&mut Running) -> Option<T>) -> Result<T, Refusal> {
+    pub(super) async fn wait_for<T>(
+        &self,
+        check: impl Fn(&mut Running) -> Option<T>,
+    ) -> Result<T, Refusal> {
         loop {
             let progress = self.0.progress.notified();
             if let Some(found) = self.lock().running.as_mut().and_then(&check) {

@@ -20,6 +20,7 @@ mod counters;
 mod exactly_once;
 mod health;
 mod lists;
+mod local_routes;
 mod metadata;
 mod metrics;
 mod outage;

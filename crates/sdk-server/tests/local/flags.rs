@@ -1,16 +1,10 @@
 use std::net::TcpListener;
 
-use outrigger_testbed::{Process, Rest, free_port};
+use outrigger_testbed::{Rest, free_port};
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-use crate::{Outcome, finish, local, spawn};
-
-const FREE_PORTS: [(&str, &str); 2] = [("GRPC_PORT", "0"), ("HTTP_PORT", "0")];
-
-async fn announced(process: &Process) -> anyhow::Result<Value> {
-    Ok(serde_json::from_str(&process.printed("listening").await?)?)
-}
+use crate::{FREE_PORTS, Outcome, announced, finish, local, spawn};
 
 #[tokio::test]
 async fn help_and_version() -> Outcome {
@@ -32,6 +26,8 @@ async fn a_bad_flag_or_value_exits_2_and_is_named() -> Outcome {
         ("--request-rate-limit=500", None, "500ms"),
         ("--feature-gates=PlayerTracking=on", None, "PlayerTracking"),
         ("--zero-capacity=none", None, "unlimited or empty"),
+        ("--allow-host=sidecar:9358", None, "no scheme, port or wildcard"),
+        ("--grace-period=30", None, "500ms"),
         ("--local", Some(("REQUESTS_RATE_LIMIT", "soon")), "soon"),
         ("--local", Some(("REQUEST_RATE_LIMIT", "soon")), "soon"),
     ] {

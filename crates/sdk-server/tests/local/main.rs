@@ -1,9 +1,13 @@
 //! The `sdk-server` binary in local and test mode, over real sockets. It needs no tools.
 #![allow(clippy::unwrap_used)]
 
+mod console;
 mod flags;
+#[cfg(unix)]
+mod game;
 mod grpc;
 mod manifests;
+mod outside;
 mod reload;
 mod rest;
 mod test_mode;
@@ -12,9 +16,11 @@ mod watch;
 use std::process::Command;
 
 use outrigger_testbed::{Process, Sidecar, SidecarCommand};
+use serde_json::Value;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_sdk-server");
 const PLAYERS: &str = "--feature-gates=PlayerTracking=true";
+const FREE_PORTS: [(&str, &str); 2] = [("GRPC_PORT", "0"), ("HTTP_PORT", "0")];
 
 type Outcome = anyhow::Result<()>;
 
@@ -28,6 +34,11 @@ fn spawn(args: &[&str], env: &[(&str, &str)]) -> anyhow::Result<Process> {
     let system_root = std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root));
     command.env_clear().envs(system_root).envs(env.iter().copied()).args(args);
     Process::spawn(command)
+}
+
+/// The log line with the ports.
+async fn announced(process: &Process) -> anyhow::Result<Value> {
+    Ok(serde_json::from_str(&process.printed("listening").await?)?)
 }
 
 /// The exit code and the output.

@@ -1,0 +1,57 @@
+// The two events of /outrigger/v1/local/events.
+
+/** What GetGameServer gives. 64-bit numbers are strings. */
+export interface Server {
+  object_meta: {
+    name: string;
+    namespace: string;
+    deletion_timestamp: string;
+    labels: Record<string, string>;
+    annotations: Record<string, string>;
+  };
+  spec: { health: { disabled: boolean; period_seconds: number; failure_threshold: number } };
+  status: {
+    state: string;
+    address: string;
+    ports: { name: string; port: number }[];
+    players: { capacity: string; ids: string[] } | null;
+    counters: Record<string, { count: string; capacity: string }>;
+    lists: Record<string, { capacity: string; values: string[] }>;
+  };
+}
+
+/** Times are in milliseconds since 1970. */
+export interface Status {
+  time: number;
+  likeCluster: boolean;
+  zeroIsUnlimited: boolean;
+  grpcPort: number;
+  httpPort: number;
+  game: { program: string; pid: number; killedInMs: number | null; exitCode: number | null } | null;
+  hasCalled: boolean;
+  states: { time: number; state: string; deleted: boolean }[];
+  reservedUntil: number | null;
+  pendingChanges: number;
+  health: {
+    pings: number;
+    sinceLastPingMs: number | null;
+    silenceMs: number;
+    checksStartInMs: number;
+  };
+  hints: { id: string; title: string; text: string }[];
+  oldestEntry: number | null;
+  /** Those that are new or have repeated since the last event. */
+  entries: Entry[];
+}
+
+export interface Entry {
+  id: number;
+  time: number;
+  repeats: number;
+  actor: "game" | "outside" | "sidecar";
+  tone: "ok" | "warning" | "refused";
+  name: string;
+  detail: string;
+  result: string;
+  advice: string;
+}

@@ -1,0 +1,208 @@
+//! Running the game beside a local sidecar, as the kubelet would.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+use std::ffi::OsString;
+use std::future::pending;
+use std::io;
+use std::time::Duration;
+
+use outrigger_gameserver::Quoted;
+use tokio::process::Command;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
+
+use crate::journal::{Actor, Entry, GameStatus};
+use crate::local::Stage;
+use system::{Process, Signals};
+
+/// More resets than this wait their turn.
+const MAX_WAITING_RESETS: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run the game {program:?}")]
+pub struct GameError {
+    program: OsString,
+    source: io::Error,
+}
+
+impl GameError {
+    /// As in a shell.
+    pub fn exit_code(&self) -> u8 {
+        if self.source.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+pub struct Game {
+    command: Command,
+    signals: Signals,
+    restarts: (Restarts, mpsc::Receiver<oneshot::Sender<()>>),
+}
+
+/// Asks for the game to be stopped, and started again on a fresh GameServer.
+#[derive(Clone)]
+pub struct Restarts(mpsc::Sender<oneshot::Sender<()>>);
+
+impl Restarts {
+    /// `None` if the sidecar exits instead.
+    pub async fn ask(&self) -> Option<()> {
+        let (done, wait) = oneshot::channel();
+        self.0.send(done).await.ok()?;
+        wait.await.ok()
+    }
+}
+
+/// One run of the game.
+struct Run<'s> {
+    stage: &'s Stage,
+    process: Process,
+    was_asked_to_stop: bool,
+    is_stopping: bool,
+    killed_at: Option<Instant>,
+    /// Who waits for the next run. With nobody, this one is the last.
+    restarts: Vec<oneshot::Sender<()>>,
+}
+
+impl Game {
+    pub fn new(program: &OsString, args: &[OsString]) -> io::Result<Self> {
+        let mut command = Command::new(program);
+        system::prepare(command.args(args).kill_on_drop(true));
+        let (ask, asked) = mpsc::channel(MAX_WAITING_RESETS);
+        Ok(Self { command, signals: Signals::new()?, restarts: (Restarts(ask), asked) })
+    }
+
+    pub fn restarts(&self) -> Restarts {
+        self.restarts.0.clone()
+    }
+
+    /// Sets the variables that the SDKs read.
+    pub fn point_at(&mut self, host: &str, grpc_port: u16, http_port: u16) {
+        self.command
+            .env("AGONES_SDK_GRPC_HOST", host)
+            .env("AGONES_SDK_HTTP_HOST", host)
+            .env("AGONES_SDK_GRPC_PORT", grpc_port.to_string())
+            .env("AGONES_SDK_HTTP_PORT", http_port.to_string());
+    }
+
+    /// Runs the game until it exits for good, and gives its exit code.
+    pub async fn run(mut self, stage: &Stage, timeout: Option<Duration>) -> Result<u8, GameError> {
+        let program = self.command.as_std().get_program().to_owned();
+        let failed = |source| GameError { program: program.clone(), source };
+        let mut ends_at = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut restarts: Vec<oneshot::Sender<()>> = Vec::new();
+        loop {
+            let process = Process::start(&mut self.command).map_err(failed)?;
+            let mut run = Run::begin(stage, process, program.to_string_lossy().into());
+            restarts.drain(..).for_each(|done| done.send(()).unwrap_or_default());
+            let code = self.attend(&mut run, &mut ends_at).await.map_err(failed)?;
+            run.update(|status| (status.killed_at, status.exit_code) = (None, Some(code)));
+            run.note(format!("the game exited with code {code}"));
+            if run.restarts.is_empty() {
+                return Ok(code);
+            }
+            restarts = run.restarts;
+            stage.reset();
+        }
+    }
+
+    async fn attend(&mut self, run: &mut Run<'_>, ends_at: &mut Option<Instant>) -> io::Result<u8> {
+        let sidecar = &run.stage.sidecar;
+        let mut may_restart = true;
+        loop {
+            let awaits_deletion = sidecar.policy().like_cluster && !run.is_stopping;
+            tokio::select! {
+                code = run.process.wait() => return code,
+                signal = self.signals.next() => {
+                    if run.process.forward(signal) {
+                        run.was_asked_to_stop = true;
+                        run.restarts.clear();
+                    }
+                }
+                () = sidecar.deleted(), if awaits_deletion => {
+                    run.stop("the server is being deleted", run.stage.grace_period());
+                }
+                Some(done) = self.restarts.1.recv(), if may_restart => {
+                    match run.restarts.is_empty() {
+                        true => run.stop("the server is being reset", run.patience()),
+                        false => run.kill("the server was reset again"),
+                    }
+                    run.restarts.push(done);
+                }
+                () = until(*ends_at) => {
+                    (*ends_at, may_restart) = (None, false);
+                    run.restarts.clear();
+                    run.stop("--timeout is over", run.patience());
+                }
+                () = until(run.killed_at) => run.kill("its grace period is over"),
+            }
+        }
+    }
+}
+
+async fn until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => pending().await,
+    }
+}
+
+impl<'s> Run<'s> {
+    fn begin(stage: &'s Stage, process: Process, program: String) -> Self {
+        let (pid, restarts) = (process.id(), Vec::new());
+        let started = format!("started the game {}, process {pid}", Quoted(&program));
+        stage.sidecar.with_journal(|journal| {
+            journal.habits.started = Some(Instant::now().into_std());
+            journal.game = Some(GameStatus { program, pid, killed_at: None, exit_code: None });
+        });
+        let run = Self {
+            stage,
+            process,
+            was_asked_to_stop: false,
+            is_stopping: false,
+            killed_at: None,
+            restarts,
+        };
+        run.note(started);
+        run
+    }
+
+    /// The wait for a game that only a signal can tell to stop.
+    fn patience(&self) -> Duration {
+        if system::HAS_SIGTERM { self.stage.grace_period() } else { Duration::ZERO }
+    }
+
+    fn stop(&mut self, reason: &str, grace: Duration) {
+        if std::mem::replace(&mut self.is_stopping, true) {
+            return;
+        }
+        let signals = system::HAS_SIGTERM && !self.was_asked_to_stop;
+        if signals {
+            self.process.terminate();
+        }
+        self.killed_at = Instant::now().checked_add(grace);
+        self.update(|status| status.killed_at = self.killed_at.map(Instant::into_std));
+        let told = if signals { "got SIGTERM, and " } else { "" };
+        self.note(format!("{reason}: the game {told}has {grace:?} to exit"));
+    }
+
+    fn kill(&mut self, reason: &str) {
+        self.killed_at = None;
+        self.process.kill();
+        let text = format!("killed the game: {reason}");
+        tracing::warn!("{text}");
+        let entry = Entry::new(Actor::Sidecar, "Process", text).warning();
+        self.stage.sidecar.with_journal(|journal| journal.add(entry));
+    }
+
+    fn note(&self, text: String) {
+        tracing::info!("{text}");
+        let entry = Entry::new(Actor::Sidecar, "Process", text);
+        self.stage.sidecar.with_journal(|journal| journal.add(entry));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut GameStatus)) {
+        self.stage.sidecar.with_journal(|journal| journal.game.as_mut().map_or((), change));
+    }
+}
