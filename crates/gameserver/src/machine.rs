@@ -25,6 +25,8 @@ pub struct Machine {
     pub(crate) removed: bool,
     /// `stored` with every acknowledged call applied.
     pub(crate) desired: GameServer,
+    /// No less than the weight of the text in `desired`, if known.
+    pub(crate) weight_bound: Option<usize>,
     /// The fields of `desired` that calls wrote and that are not known to be stored.
     pub(crate) changes: Changes,
     pub(crate) outbox: Outbox,
@@ -52,6 +54,7 @@ impl Machine {
             revision: Revision::default(),
             removed: false,
             desired: object,
+            weight_bound: None,
             changes: Changes::default(),
             reserve_ends: None,
             controller_acts: None,

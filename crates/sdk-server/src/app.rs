@@ -76,8 +76,14 @@ pub async fn run(config: Config) -> Result<ExitCode, Error> {
     }
 
     let events = cluster.as_ref().map(|cluster| cluster.follow(&sidecar));
-    let mut rehearsal =
-        cluster.is_none().then(|| Rehearsal::start(&config, &sidecar, game)).transpose()?;
+    let mut rehearsal = None;
+    if cluster.is_none() {
+        tokio::select! {
+            biased;
+            started = Rehearsal::start(&config, &sidecar, game) => rehearsal = Some(started?),
+            () = signals.next() => return Ok(sidecar.verdict().map(|()| ExitCode::SUCCESS)?),
+        }
+    }
     let connections = serve(&config, &sidecar, health_port, rehearsal.as_mut())?;
     // A game gets the signals, and the sidecar serves it to its end.
     let game = rehearsal.and_then(|rehearsal| rehearsal.play(&config)).map(tokio::spawn);

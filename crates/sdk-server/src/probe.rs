@@ -4,26 +4,32 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
 use http::header::CONTENT_TYPE;
 use http::{Method, Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::time::timeout;
 
 use crate::metrics;
-use crate::net::{self, Listener};
+use crate::net::{self, Admission, Listener};
+use crate::rest;
 use crate::sidecar::Sidecar;
 
-/// Anyone on the pod network can connect, so nobody may stay.
-const CONNECTION_LIMIT: Duration = Duration::from_secs(10);
+/// Anyone on the pod network can connect, so nobody may stay, or keep the kubelet waiting.
+const LIFETIME: Duration = Duration::from_secs(10);
+const ADMISSION: Admission =
+    Admission { connections: 64, grace: Duration::from_millis(20), refusal: rest::unavailable };
 const LONGEST_HEAD: usize = 16 << 10;
 
 pub fn serve(listener: Listener, sidecar: &Sidecar) {
     let sidecar = sidecar.clone();
-    listener.accept_each(move |socket| {
+    listener.accept_each(&ADMISSION, move |socket, place| {
         let sidecar = sidecar.clone();
         let service = net::service(move |request| std::future::ready(answer(&sidecar, &request)));
         let mut http = hyper::server::conn::http1::Builder::new();
-        let connection =
-            http.keep_alive(false).max_buf_size(LONGEST_HEAD).serve_connection(socket, service);
-        tokio::spawn(tokio::time::timeout(CONNECTION_LIMIT, connection));
+        let http = http.keep_alive(false).max_buf_size(LONGEST_HEAD).max_header_size(LONGEST_HEAD);
+        let connection = timeout(LIFETIME, http.serve_connection(TokioIo::new(socket), service));
+        tokio::spawn(connection.map(|_| drop(place))).abort_handle()
     });
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{Stream, stream};
+use outrigger_gameserver::Refusal;
 use tokio::sync::broadcast::error::{RecvError, TryRecvError};
 use tokio::sync::broadcast::{self, Receiver, Sender};
 
@@ -10,6 +11,9 @@ use crate::view::View;
 
 /// How far a watcher may fall behind before it skips to the latest object.
 const BUFFER: usize = 16;
+/// Under the limit of REST connections, so that leaked watches leave room for calls.
+const MAX_WATCHERS: usize = 256;
+const TOO_MANY: Refusal = Refusal::Unavailable("256 watches are open");
 
 pub struct Watchers {
     latest: Arc<View>,
@@ -41,8 +45,11 @@ impl Watchers {
     }
 
     /// The latest object, then each change.
-    pub fn subscribe(&self) -> impl Stream<Item = Arc<View>> + Send + use<> {
-        stream::unfold(
+    pub fn subscribe(&self) -> Result<impl Stream<Item = Arc<View>> + Send + use<>, Refusal> {
+        if self.count() >= MAX_WATCHERS {
+            return Err(TOO_MANY);
+        }
+        Ok(stream::unfold(
             (Some(self.latest()), self.changes.subscribe()),
             async |(first, mut changes)| {
                 let view = match first {
@@ -51,7 +58,7 @@ impl Watchers {
                 };
                 Some((view, (None, changes)))
             },
-        )
+        ))
     }
 }
 
@@ -87,7 +94,7 @@ mod tests {
 
     async fn generations_seen_after(changes: i64) -> Vec<i64> {
         let mut watchers = Watchers::new(view(0));
-        let stream = watchers.subscribe();
+        let stream = watchers.subscribe().unwrap();
         (1..=changes).for_each(|generation| watchers.publish(view(generation)));
         watchers.close();
         stream.map(|view| view.message().object_meta.unwrap().generation).collect().await

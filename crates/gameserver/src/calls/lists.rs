@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{total_weight, weight};
+use super::room::{total_weight, weight};
 use crate::refusal::Quoted;
 use crate::store::Field;
 use crate::{List, Machine, Refusal};
@@ -37,7 +37,7 @@ impl Machine {
             values: without_repeats(update.values.as_ref().unwrap_or(&before.values)),
         };
         let truncated = !after.truncate().is_empty();
-        self.check_room(total_weight(&before.values), total_weight(&after.values))?;
+        self.take_room(total_weight(&before.values), total_weight(&after.values))?;
 
         self.changes.begin_call();
         if update.capacity.is_some() {
@@ -61,7 +61,7 @@ impl Machine {
             let cause = format!("list {} holds the value {}", Quoted(name), Quoted(&value));
             return Err(Refusal::AlreadyExists(cause));
         }
-        self.check_room(0, weight(&value))?;
+        self.take_room(0, weight(&value))?;
         self.edit_values(name).push(value);
         self.list(name)
     }

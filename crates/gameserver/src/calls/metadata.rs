@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::weight;
+use super::room::weight;
 use crate::refusal::Quoted;
 use crate::store::Field;
-use crate::{LAST_ALLOCATED, Machine, Refusal, SDK_PREFIX, WRITE_ID};
+use crate::{LAST_ALLOCATED, Machine, Metadata, Refusal, SDK_PREFIX, WRITE_ID};
 
 /// Kubernetes's limit on the keys and values of all annotations together.
 pub(crate) const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -14,6 +14,8 @@ const OWN_ANNOTATIONS: [&str; 2] = [WRITE_ID, LAST_ALLOCATED];
 const OWN_VALUE_BYTES: usize = 40;
 pub(crate) const MAX_NAME_LENGTH: usize = 63;
 const MAX_KEY_LENGTH: usize = MAX_NAME_LENGTH - "sdk-".len();
+/// Labels and annotations together. Each costs memory far beyond its few bytes.
+const MAX_KEYS: usize = 20_000;
 /// Deletions take no room in the object, so they need a bound of their own.
 const MAX_PENDING_FIELDS: usize = 20_000;
 
@@ -46,10 +48,11 @@ impl Machine {
             return Err(Refusal::Unavailable("too many keys are waiting to be stored"));
         }
         let metadata = &self.desired.metadata;
-        check_annotation_limit(&metadata.annotations, &annotations)?;
+        check_key_count(metadata, &labels, &annotations)?;
+        check_annotation_limit(&metadata.annotations, &annotations, self.weight_bound)?;
         let (old_labels, new_labels) = measure(&metadata.labels, &labels, weight);
         let (old, new) = measure(&metadata.annotations, &annotations, weight);
-        self.check_room(old_labels + old, new_labels + new)?;
+        self.take_room(old_labels + old, new_labels + new)?;
 
         self.changes.begin_call();
         let metadata = &mut self.desired.metadata;
@@ -73,18 +76,45 @@ pub(crate) fn annotation_bytes(annotations: &BTreeMap<String, String>) -> usize 
     annotations.iter().map(|(key, value)| key.len() + value.len()).sum()
 }
 
+fn check_key_count(
+    metadata: &Metadata,
+    labels: &Edits,
+    annotations: &Edits,
+) -> Result<(), Refusal> {
+    let before = metadata.labels.len() + metadata.annotations.len();
+    let mut after = before;
+    for (current, edits) in [(&metadata.labels, labels), (&metadata.annotations, annotations)] {
+        for (key, value) in edits {
+            after = after + usize::from(value.is_some()) - usize::from(current.contains_key(key));
+        }
+    }
+    if after > before.max(MAX_KEYS) {
+        return Err(Refusal::InvalidArgument(format!(
+            "there would be {after} labels and annotations, and the limit is {MAX_KEYS}"
+        )));
+    }
+    Ok(())
+}
+
+/// `bound` is no less than the size of `current`, and saves adding it up while it is far from full.
 fn check_annotation_limit(
     current: &BTreeMap<String, String>,
     edits: &Edits,
+    bound: Option<usize>,
 ) -> Result<(), Refusal> {
     let (old, new) = measure(current, edits, str::len);
+    if new <= old {
+        return Ok(());
+    }
     let room_for = |key: &str| match current.get(key) {
         Some(value) => OWN_VALUE_BYTES.saturating_sub(value.len()),
         None => key.len() + OWN_VALUE_BYTES,
     };
     let kept_free: usize = OWN_ANNOTATIONS.into_iter().map(room_for).sum();
-    let total = annotation_bytes(current) + kept_free + new - old;
-    if new > old && total > MAX_ANNOTATION_BYTES {
+    let growth = kept_free + new - old;
+    let bound = bound.filter(|bound| bound + growth <= MAX_ANNOTATION_BYTES);
+    let total = bound.unwrap_or_else(|| annotation_bytes(current)) + growth;
+    if total > MAX_ANNOTATION_BYTES {
         return Err(Refusal::InvalidArgument(format!(
             "the annotations would take {total} bytes, and Kubernetes allows 256 KiB \
              ({MAX_ANNOTATION_BYTES})"

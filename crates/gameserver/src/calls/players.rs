@@ -1,6 +1,6 @@
 //! Player tracking.
 
-use super::weight;
+use super::room::weight;
 use crate::store::Field;
 use crate::{Machine, Players, Refusal};
 
@@ -25,7 +25,7 @@ impl Machine {
             let cause = format!("players are already at capacity ({})", players.capacity);
             return Err(Refusal::OutOfRange(cause));
         }
-        self.check_room(0, weight(&id))?;
+        self.take_room(0, weight(&id))?;
         self.edit_players(Field::PlayerIds, |players| players.ids.push(id));
         Ok(true)
     }

@@ -15,6 +15,7 @@ impl Machine {
     pub fn allocate(&mut self, now: Now) -> Result<(), Refusal> {
         if self.call_state(State::Allocated, None)? {
             self.desired.metadata.annotations.insert(LAST_ALLOCATED.into(), now.wall.to_string());
+            self.weight_bound = None;
             self.changes.touch(Field::Annotation(LAST_ALLOCATED.into()));
         }
         Ok(())

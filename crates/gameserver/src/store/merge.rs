@@ -10,6 +10,7 @@ impl Machine {
     /// Rebuilds `desired` on `stored`. The pending calls are what it has beyond `ancestor`.
     pub(super) fn merge_changes(&mut self, ancestor: &GameServer) {
         let ours = std::mem::replace(&mut self.desired, GameServer::clone(&self.stored));
+        self.weight_bound = None;
         for field in self.changes.fields() {
             if !field.exists_in(&self.stored) {
                 self.changes.remove(&field);

@@ -1,6 +1,8 @@
 //! Each call that needs no waiting, from its request to the machine and back to its reply.
 
+mod exchange;
 mod payload;
+mod shape;
 
 use std::collections::BTreeMap;
 
@@ -15,7 +17,9 @@ use serde::de::DeserializeOwned;
 
 use crate::journal::Summary;
 use crate::transcript::Transcript;
+pub use exchange::exchange;
 pub use payload::{Format, Payload, bad_json};
+pub use shape::{JsonShape, check_json, check_protobuf};
 
 pub struct Call<'a> {
     pub rpc: Rpc,

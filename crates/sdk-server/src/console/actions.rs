@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tonic::Code;
 
 use super::Console;
-use crate::calls::bad_json;
+use crate::calls::{bad_json, check_json};
 use crate::journal::{Actor, Entry};
 use crate::local::allocation;
 use crate::rest::{error, ok, receive, refused};
@@ -72,6 +72,7 @@ impl Action {
                 return outcome.ok_or(EXITING)?;
             }
             Self::EditMetadata => {
+                check_json(&body)?;
                 let edit: MetadataEdit = serde_json::from_slice(&body).map_err(bad_json)?;
                 sidecar
                     .update(|machine, now| machine.edit_metadata(&edit, now))

@@ -1,100 +1,115 @@
-//! The gRPC port: tonic's server straight on hyper's HTTP/2, routed by the table from the protos.
+//! The gRPC port: straight on hyper's HTTP/2, routed by the table from the protos.
 
-mod codec;
+mod framing;
 mod reflection;
 mod socket;
 
+use std::time::Duration;
+
 use axum::body::Body;
+use axum::response::Response;
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream, StreamExt};
+use futures_util::{StreamExt, stream};
+use http::{HeaderValue, Request};
 use hyper::server::conn::http2;
-use hyper_util::rt::TokioExecutor;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use outrigger_gameserver::Refusal;
 use outrigger_proto::{ROUTES, Rpc};
-use tonic::server::Grpc;
-use tonic::{Request, Response, Status, Streaming};
-use tower::service_fn;
+use tokio::sync::Semaphore;
+use tonic::Status;
 
-use crate::calls::{Format, Payload};
-use crate::net::{self, Connections, Listener};
-use crate::sidecar::{EXITING, Sidecar};
+use crate::calls::{Format, Payload, check_protobuf, exchange};
+use crate::net::{self, Admission, Connections, Listener};
+use crate::sidecar::Sidecar;
 use crate::status::to_grpc;
-use codec::Raw;
-use socket::Unvectored;
+use framing::Boundaries;
+use socket::Socket;
 
-type Reply = http::Response<tonic::body::Body>;
-
-const MAX_STREAMS: u32 = 10_000;
+const ADMISSION: Admission =
+    Admission { connections: 256, grace: Duration::from_secs(2), refusal: go_away };
+/// On one connection, where a client queues any more, and on all together.
+const MAX_CALLS: u32 = 10_000;
+const TOO_MANY_CALLS: Refusal = Refusal::Unavailable("10000 gRPC calls are in progress");
 /// What a watcher that does not read can make the sidecar buffer, beyond one object.
 const SEND_BUFFER: usize = 16 << 10;
 
+static CALLS: Semaphore = Semaphore::const_new(MAX_CALLS as usize);
+
 pub fn serve(listener: Listener, sidecar: &Sidecar, connections: &Connections) {
     let (sidecar, connections) = (sidecar.clone(), connections.clone());
-    listener.accept_each(move |socket| {
+    listener.accept_each(&ADMISSION, move |socket, place| {
         let sidecar = sidecar.clone();
-        let service = net::service(move |request| {
-            answer(sidecar.clone(), request).map(|reply| reply.map(Body::new))
-        });
+        let service = net::service(move |request| answer(sidecar.clone(), request));
         let connection = http2::Builder::new(TokioExecutor::new())
             .auto_date_header(false)
-            .max_concurrent_streams(MAX_STREAMS)
+            .max_concurrent_streams(MAX_CALLS)
             .max_send_buf_size(SEND_BUFFER)
             // The defaults take a game that cancels many calls for an attacker, and hang up on it.
-            .max_pending_accept_reset_streams(MAX_STREAMS as usize)
+            .max_pending_accept_reset_streams(MAX_CALLS as usize)
             .max_local_error_reset_streams(None)
-            .serve_connection(Unvectored(socket), service);
-        connections.spawn(connection, http2::Connection::graceful_shutdown);
+            .serve_connection(TokioIo::new(Socket::new(socket, place)), service);
+        connections.spawn(connection, http2::Connection::graceful_shutdown)
     });
 }
 
-async fn answer(sidecar: Sidecar, request: http::Request<Body>) -> Reply {
-    let sidecar = &sidecar;
+/// HTTP/2's empty SETTINGS, then GOAWAY with no stream served, REFUSED_STREAM, and the cause.
+fn go_away(cause: &str) -> Vec<u8> {
+    const SETTINGS: [u8; 9] = [0, 0, 0, 4, 0, 0, 0, 0, 0];
+    let payload = [&0_u32.to_be_bytes(), &7_u32.to_be_bytes(), cause.as_bytes()].concat();
+    let length = (payload.len() as u32).to_be_bytes();
+    [&SETTINGS[..], &length[1..], &[7, 0, 0, 0, 0, 0], &payload].concat()
+}
+
+/// Not an `async fn`, so that a call in progress does not keep its headers.
+pub fn answer(sidecar: Sidecar, request: Request<Body>) -> impl Future<Output = Response> {
     let route = ROUTES.iter().find(|route| route.grpc_path == request.uri().path());
-    let mut grpc = Grpc::new(Raw);
-    // The rare kinds are boxed, to keep the future of a plain call small.
-    match route.map(|route| route.rpc) {
-        Some(Rpc::Health) => {
-            Box::pin(grpc.client_streaming(service_fn(|pings| health(sidecar, pings)), request))
-                .await
-        }
-        Some(Rpc::WatchGameServer) => {
-            Box::pin(grpc.server_streaming(service_fn(|_| watch(sidecar)), request)).await
-        }
-        Some(rpc) => grpc.unary(service_fn(|message| unary(sidecar, rpc, message)), request).await,
-        None => Box::pin(reflection::answer(request)).await.unwrap_or_else(Status::into_http),
-    }
-}
-
-async fn unary(
-    sidecar: &Sidecar,
-    rpc: Rpc,
-    message: Request<Bytes>,
-) -> Result<Response<Bytes>, Status> {
-    let reply = sidecar.call(rpc, Payload::Protobuf(message.into_inner())).await;
-    reply.map(Response::new).map_err(to_grpc)
-}
-
-async fn watch(
-    sidecar: &Sidecar,
-) -> Result<Response<impl Stream<Item = Result<Bytes, Status>> + use<>>, Status> {
-    let views = sidecar.watch().await.map_err(to_grpc)?;
-    Ok(Response::new(views.map(|view| Ok(view.encoded(Format::Protobuf)))))
-}
-
-async fn health(
-    sidecar: &Sidecar,
-    pings: Request<Streaming<Bytes>>,
-) -> Result<Response<Bytes>, Status> {
-    let mut pings = pings.into_inner();
-    let read_pings = async {
-        while pings.message().await?.is_some() {
-            sidecar.ping();
-        }
-        sidecar.count(Rpc::Health, None);
-        Ok(Response::new(Bytes::new()))
+    let is_compressed =
+        request.headers().get("grpc-encoding").is_some_and(|name| name != "identity");
+    // Reflection is boxed, to keep the future of a plain call small.
+    let target = match route {
+        Some(route) => Ok((route.rpc, request.into_body())),
+        None => Err(Box::pin(reflection::answer(request))),
     };
-    tokio::select! {
-        biased;
-        reply = read_pings => reply,
-        () = sidecar.exiting() => Err(to_grpc(EXITING)),
+    async move {
+        match target {
+            Ok(_) if is_compressed => no_compression(),
+            Ok((rpc, body)) => {
+                call(&sidecar, rpc, body).await.unwrap_or_else(|why| to_grpc(why).into_http())
+            }
+            Err(reflection) => reflection.await.unwrap_or_else(Status::into_http),
+        }
     }
+}
+
+fn no_compression() -> Response {
+    let mut response = Status::unimplemented("messages cannot be compressed").into_http();
+    response.headers_mut().insert("grpc-accept-encoding", HeaderValue::from_static("identity"));
+    response
+}
+
+async fn call(sidecar: &Sidecar, rpc: Rpc, body: Body) -> Result<Response, Refusal> {
+    let count = |refusal: &Refusal| sidecar.count(rpc, Some(refusal));
+    let _call = CALLS.try_acquire().map_err(|_| TOO_MANY_CALLS).inspect_err(count)?;
+    let reply = if rpc == Rpc::Health {
+        sidecar.health(read_pings(sidecar, body)).await.map(|()| Bytes::new())?
+    } else {
+        let message = framing::receive(body).await.inspect_err(count)?;
+        if rpc == Rpc::WatchGameServer {
+            let views = sidecar.watch().await?;
+            return Ok(framing::reply(views.map(|view| view.encoded(Format::Protobuf))));
+        }
+        let decode = || check_protobuf(rpc, &message).map(|()| Payload::Protobuf(message));
+        exchange(sidecar, rpc, decode).await?
+    };
+    Ok(framing::reply(stream::iter([reply])))
+}
+
+async fn read_pings(sidecar: &Sidecar, body: Body) -> Result<(), Refusal> {
+    let (mut chunks, mut boundaries) = (body.into_data_stream(), Boundaries::default());
+    while let Some(chunk) = chunks.next().await {
+        // Cancelling the call is how most games end it.
+        let Ok(chunk) = chunk else { return Ok(()) };
+        (0..boundaries.feed(&chunk)?).for_each(|_| sidecar.ping());
+    }
+    boundaries.finish()
 }

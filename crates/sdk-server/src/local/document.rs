@@ -1,11 +1,47 @@
 //! A file's bytes as JSON values, and the way back from a value to its line.
 
-use std::fmt;
+use std::collections::BTreeMap;
+use std::io::{self, Read};
 use std::path::Path;
+use std::{fmt, fs};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Spanned};
+
+use crate::calls::JsonShape;
+
+/// Twice the output of the Agones chart, which may come along with a Fleet.
+const MAX_BYTES: usize = 4 << 20;
+/// These two count what YAML's aliases expand to.
+const MAX_ELEMENTS: usize = 250_000;
+const MAX_TEXT_BYTES: usize = 8 << 20;
+const MAX_YAML_DEPTH: usize = 64;
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_from(fs::File::open(path)?)
+}
+
+/// Stops as soon as there is more than a manifest may take.
+pub fn read_from(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES {
+        return Err(io::Error::other("it is longer than 4 MiB"));
+    }
+    Ok(bytes)
+}
+
+/// Never waits for a writer, whatever has taken the file's place.
+pub fn read_again(path: &Path) -> io::Result<Vec<u8>> {
+    match fs::metadata(path)?.is_file() {
+        true => read(path),
+        false => Err(io::Error::other("it is no longer a regular file")),
+    }
+}
 
 /// Something wrong with a file.
 #[derive(Debug)]
@@ -45,13 +81,8 @@ impl File {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
         let text = decode(bytes)?;
         // YAML cannot read JSON documents that simply follow each other.
-        let as_json: Result<_, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-        let documents =
-            as_json.or_else(|_| serde_saphyr::from_multiple(&text)).map_err(|error| {
-                let line = error.location().map_or(1, |location| location.line());
-                Problem { line, cause: error.without_snippet().to_string() }
-            })?;
-        let outlines = serde_saphyr::from_multiple(&text).unwrap_or_default();
+        let documents = from_json(&text)?.map_or_else(|| from_yaml(&text), Ok)?;
+        let outlines = from_yaml(&text).unwrap_or_default();
         Ok(Self { documents, outline: Outline::of_items(outlines) })
     }
 
@@ -59,12 +90,60 @@ impl File {
     pub fn problem(&self, place: &Place, cause: impl fmt::Display) -> Problem {
         let (mut outline, mut line) = (&self.outline, 1);
         for step in &place.0 {
-            let Some(child) = outline.0.iter().find(|child| child.step == *step) else { break };
+            let Some(child) = outline.0.get(step) else { break };
             (outline, line) = (&child.outline, child.line);
         }
         let cause = if place.0.len() > 1 { format!("{place}: {cause}") } else { cause.to_string() };
         Problem { line, cause }
     }
+}
+
+/// `None` if the text is not JSON.
+fn from_json(text: &str) -> Result<Option<Vec<Value>>, Problem> {
+    let documents = || serde_json::Deserializer::from_str(text);
+    if documents().into_iter::<IgnoredAny>().any(|document| document.is_err()) {
+        return Ok(None);
+    }
+    JsonShape::check(text.as_bytes(), MAX_ELEMENTS).map_err(|(position, cause)| Problem {
+        line: last_line(&text.as_bytes()[..position]),
+        cause,
+    })?;
+    Ok(documents().into_iter().collect::<Result<_, _>>().ok())
+}
+
+fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Problem> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_ELEMENTS,
+            max_total_scalar_bytes: MAX_TEXT_BYTES,
+            max_depth: MAX_YAML_DEPTH,
+        },
+    };
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| Problem {
+        line: error.location().map_or(1, |location| location.line()),
+        cause: broken_limit(&error).unwrap_or_else(|| error.without_snippet().to_string()),
+    })
+}
+
+fn broken_limit(error: &Error) -> Option<String> {
+    const EXPANDED: &str = "with its aliases expanded";
+    match error {
+        Error::AliasError { error, .. } | Error::WithSnippet { error, .. } => broken_limit(error),
+        Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
+            Some(format!("it has over {MAX_ELEMENTS} keys and values, {EXPANDED}"))
+        }
+        Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
+            Some(format!("it has over 8 MiB of text, {EXPANDED}"))
+        }
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            Some(format!("it nests deeper than {MAX_YAML_DEPTH} levels"))
+        }
+        _ => None,
+    }
+}
+
+fn last_line(text: &[u8]) -> u64 {
+    text.split(|&byte| byte == b'\n').count() as u64
 }
 
 /// UTF-8, or the UTF-16 that Windows PowerShell redirects to, with or without a byte order mark.
@@ -77,8 +156,7 @@ fn decode(bytes: &[u8]) -> Result<String, Problem> {
         [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(u16::from_le_bytes)?,
         [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(u16::from_be_bytes)?,
         _ => String::from_utf8(bytes.into()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            let line = valid.split(|&byte| byte == b'\n').count() as u64;
+            let line = last_line(&bytes[..error.utf8_error().valid_up_to()]);
             Problem { line, cause: "this is not UTF-8; save the file as UTF-8".into() }
         })?,
     };
@@ -88,20 +166,17 @@ fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 /// The line of every key and item.
 #[derive(Default)]
-struct Outline(Vec<Child>);
+struct Outline(BTreeMap<String, Child>);
 
 struct Child {
-    step: String,
     line: u64,
     outline: Outline,
 }
 
 impl Outline {
     fn of_items(items: Vec<Spanned<Self>>) -> Self {
-        let child = |(position, item): (usize, Spanned<Self>)| Child {
-            step: position.to_string(),
-            line: item.referenced.line(),
-            outline: item.value,
+        let child = |(position, item): (usize, Spanned<Self>)| {
+            (position.to_string(), Child { line: item.referenced.line(), outline: item.value })
         };
         Self(items.into_iter().enumerate().map(child).collect())
     }
@@ -140,7 +215,7 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((key, outline)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.0.push(Child { line: key.referenced.line(), step: key.value, outline });
+            self.0.insert(key.value, Child { line: key.referenced.line(), outline });
         }
         Ok(self)
     }

@@ -8,9 +8,9 @@ mod rehearsal;
 mod stage;
 mod typos;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use tokio::sync::watch;
 
@@ -52,7 +52,7 @@ impl Local {
         }
     }
 
-    fn start(self, sidecar: &Sidecar) -> Result<Stage, ManifestError> {
+    async fn start(self, sidecar: &Sidecar) -> Result<Stage, ManifestError> {
         let stage = |template: Template| {
             sidecar.start(template.object.clone());
             Stage { sidecar: sidecar.clone(), template: watch::Sender::new(template) }
@@ -61,7 +61,7 @@ impl Local {
             let object = objects::built_in(&self.identity);
             return Ok(stage(Template { object, grace_period: self.grace_period }));
         };
-        let content = read(&path)?;
+        let content = read_first(&path).await?;
         let stage = stage(self.load(&path, &content, sidecar)?);
         // A pipe, as in `-f <(helm template …)`, can be read only once.
         if path.is_file() {
@@ -94,7 +94,7 @@ impl Local {
         let mut last_seen = handled.clone();
         loop {
             tokio::time::sleep(POLL).await;
-            let content = read(&path);
+            let content = document::read_again(&path).map_err(unreadable(&path));
             let seen = content.as_ref().ok().cloned();
             // Only what stood still for a whole poll counts, not a save that is half done.
             let is_settled = std::mem::replace(&mut last_seen, seen.clone()) == seen;
@@ -115,15 +115,22 @@ impl Local {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, ManifestError> {
-    fs::read(path).map_err(|cause| ManifestError::Unreadable(path.into(), cause))
+/// A pipe may keep its reader waiting, and signals must be heard meanwhile.
+async fn read_first(path: &Path) -> Result<Vec<u8>, ManifestError> {
+    if path.is_file() {
+        return document::read(path).map_err(unreadable(path));
+    }
+    let pipe = path.to_owned();
+    let content = tokio::task::spawn_blocking(move || document::read(&pipe)).await;
+    content.map_err(io::Error::from).flatten().map_err(unreadable(path))
 }
 
 pub fn read_or_stdin(path: &Path) -> Result<Vec<u8>, ManifestError> {
-    if path != Path::new("-") {
-        return read(path);
-    }
-    let mut content = Vec::new();
-    let read = io::Read::read_to_end(&mut io::stdin(), &mut content);
-    read.map(|_| content).map_err(|cause| ManifestError::Unreadable(path.into(), cause))
+    let is_stdin = path == Path::new("-");
+    let content = if is_stdin { document::read_from(io::stdin()) } else { document::read(path) };
+    content.map_err(unreadable(path))
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> ManifestError {
+    |cause| ManifestError::Unreadable(path.into(), cause)
 }

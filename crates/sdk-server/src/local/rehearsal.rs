@@ -15,12 +15,12 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    pub fn start(
+    pub async fn start(
         config: &Config,
         sidecar: &Sidecar,
         game: Option<Game>,
     ) -> Result<Self, ManifestError> {
-        Ok(Self { stage: Local::new(config).start(sidecar)?, game })
+        Ok(Self { stage: Local::new(config).start(sidecar).await?, game })
     }
 
     /// Tells the game and the developer where the sidecar listens.

@@ -3,6 +3,7 @@
 use std::pin::{Pin, pin};
 
 use tokio::sync::watch;
+use tokio::task::AbortHandle;
 
 #[derive(Clone)]
 pub struct Connections {
@@ -15,9 +16,13 @@ impl Connections {
     }
 
     /// Runs a connection. At the exit, `wind_down` tells it to end after its current replies.
-    pub fn spawn<C: Future + Send + 'static>(&self, connection: C, wind_down: fn(Pin<&mut C>)) {
+    pub fn spawn<C: Future + Send + 'static>(
+        &self,
+        connection: C,
+        wind_down: fn(Pin<&mut C>),
+    ) -> AbortHandle {
         let mut closing = self.closing.subscribe();
-        tokio::spawn(async move {
+        let task = tokio::spawn(async move {
             let mut connection = pin!(connection);
             tokio::select! {
                 biased;
@@ -27,6 +32,7 @@ impl Connections {
             wind_down(connection.as_mut());
             connection.await;
         });
+        task.abort_handle()
     }
 
     pub async fn close(self) {

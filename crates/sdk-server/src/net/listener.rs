@@ -1,16 +1,13 @@
 //! Binding a port on every address that a host name stands for.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
-use std::time::Duration;
 use std::{fmt, io};
 
-use hyper_util::rt::TokioIo;
 use socket2::{Domain, Socket, Type};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 
 const BACKLOG: i32 = 1024;
 const FREE_PORT_ATTEMPTS: usize = 10;
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot listen on {host}:{port} ({flag})")]
@@ -23,7 +20,7 @@ pub struct ListenError {
 
 pub struct Listener {
     address: SocketAddr,
-    sockets: Vec<TcpListener>,
+    pub(super) sockets: Vec<TcpListener>,
 }
 
 impl Listener {
@@ -85,27 +82,6 @@ impl Listener {
 
     pub fn port(&self) -> u16 {
         self.address.port()
-    }
-
-    /// Hands every new connection to `serve`, for as long as the process lives.
-    pub fn accept_each(self, serve: impl Fn(TokioIo<TcpStream>) + Clone + Send + 'static) {
-        for socket in self.sockets {
-            let serve = serve.clone();
-            tokio::spawn(async move {
-                loop {
-                    match socket.accept().await {
-                        Ok((stream, _)) => {
-                            let _ = stream.set_nodelay(true);
-                            serve(TokioIo::new(stream));
-                        }
-                        Err(error) => {
-                            tracing::warn!("cannot accept a connection: {error}");
-                            tokio::time::sleep(PAUSE_AFTER_ERROR).await;
-                        }
-                    }
-                }
-            });
-        }
     }
 }
 

@@ -5,26 +5,32 @@ mod request;
 mod watch;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::header::CONTENT_TYPE;
+use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, Request, StatusCode};
 use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
 use outrigger_gameserver::{Quoted, Refusal};
 use outrigger_proto::{ROUTES, Route, Rpc};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tonic::Code;
 
-use crate::calls::Payload;
+use crate::calls::{Payload, exchange};
 use crate::console::{self, Console};
-use crate::net::{self, Connections, Listener};
+use crate::net::{self, Admission, Connections, InUse, Listener, holding};
 use crate::sidecar::Sidecar;
 use crate::status;
 pub use request::receive;
+
+const ADMISSION: Admission =
+    Admission { connections: 512, grace: Duration::from_secs(2), refusal: unavailable };
+const LONGEST_HEAD: usize = 64 << 10;
 
 pub fn serve(
     listener: Listener,
@@ -33,39 +39,74 @@ pub fn serve(
     console: Option<Arc<Console>>,
 ) {
     let (sidecar, connections) = (sidecar.clone(), connections.clone());
-    listener.accept_each(move |socket| {
+    listener.accept_each(&ADMISSION, move |socket, place| {
         let (sidecar, for_upgrades) = (sidecar.clone(), connections.clone());
         let console = console.clone();
         let service = net::service(move |request| {
-            match console.as_ref().filter(|_| console::serves(request.uri().path())) {
-                Some(console) => Arc::clone(console).answer(request).boxed().left_future(),
-                None => answer(sidecar.clone(), for_upgrades.clone(), request).right_future(),
-            }
+            let (in_use, is_crowded) = (place.in_use(), place.is_crowded());
+            let response =
+                match console.as_ref().filter(|_| console::serves(request.uri().path())) {
+                    Some(console) => {
+                        let response = Arc::clone(console).answer(request).boxed();
+                        response.map(|reply| reply.map(|body| holding(in_use, body))).left_future()
+                    }
+                    None => answer(sidecar.clone(), for_upgrades.clone(), in_use, request)
+                        .right_future(),
+                };
+            response.map(move |response| if is_crowded { closing(response) } else { response })
         });
-        let connection = http1::Builder::new().serve_connection(socket, service).with_upgrades();
-        connections.spawn(connection, http1::UpgradeableConnection::graceful_shutdown);
+        let connection = http1::Builder::new()
+            .max_buf_size(LONGEST_HEAD)
+            .max_header_size(LONGEST_HEAD)
+            .serve_connection(TokioIo::new(socket), service)
+            .with_upgrades();
+        connections.spawn(connection, http1::UpgradeableConnection::graceful_shutdown)
     });
 }
 
-async fn answer(sidecar: Sidecar, connections: Connections, request: Request<Body>) -> Response {
+/// Frees the connection's place after this reply, so that a burst of any size is served in turn.
+fn closing(mut response: Response) -> Response {
+    response.headers_mut().entry(CONNECTION).or_insert(HeaderValue::from_static("close"));
+    response
+}
+
+/// A whole HTTP reply, for a connection that is not admitted.
+pub fn unavailable(cause: &str) -> Vec<u8> {
+    let body = error_json(Code::Unavailable, format!("unavailable: {cause}"));
+    let head =
+        "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-type: application/json";
+    format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into()
+}
+
+pub async fn answer(
+    sidecar: Sidecar,
+    connections: Connections,
+    in_use: InUse,
+    request: Request<Body>,
+) -> Response {
     let (mut head, body) = request.into_parts();
     let (route, variable) = match find_route(head.method.as_str(), head.uri.path()) {
         Ok(found) => found,
         Err(response) => return *response,
     };
     if route.rpc == Rpc::Health {
-        return health::read_pings(&sidecar, body).await.map_or_else(refused, |()| ok("{}"));
+        let result = sidecar.health(health::read_pings(&sidecar, body)).await;
+        return result.map_or_else(refused, |()| ok("{}"));
     }
-    let message = match request::read(route, variable, head.uri.query(), body).await {
-        Ok(message) => message,
+    // Read even where it has no use (Unity sends one with each GET), to keep the connection.
+    let body = match request::receive(body).await {
+        Ok(body) => body,
         Err(refusal) => {
             sidecar.count(route.rpc, Some(&refusal));
             return refused(refusal);
         }
     };
     let response = match route.rpc {
-        Rpc::WatchGameServer => watch::start(&sidecar, connections, &mut head).await,
-        rpc => sidecar.call(rpc, Payload::Json(message)).await.map(ok),
+        Rpc::WatchGameServer => watch::start(&sidecar, connections, in_use, &mut head).await,
+        rpc => {
+            let decode = || request::message(route, variable, head.uri.query(), body);
+            exchange(&sidecar, rpc, || decode().map(Payload::Json)).await.map(ok)
+        }
     };
     response.unwrap_or_else(refused)
 }
@@ -111,8 +152,11 @@ pub fn refused(refusal: Refusal) -> Response {
 }
 
 pub fn error(status: StatusCode, code: Code, message: String) -> Response {
-    let mut response =
-        ok(format!(r#"{{"code":{},"message":{},"details":[]}}"#, code as i32, json!(message)));
+    let mut response = ok(error_json(code, message));
     *response.status_mut() = status;
     response
+}
+
+fn error_json(code: Code, message: String) -> String {
+    format!(r#"{{"code":{},"message":{},"details":[]}}"#, code as i32, json!(message))
 }

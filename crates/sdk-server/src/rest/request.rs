@@ -1,32 +1,45 @@
 //! Putting a request message together from the path, the query and the body.
 
 use axum::body::Body;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use hyper::body::Body as _;
 use outrigger_gameserver::Refusal;
 use outrigger_proto::{Route, Rpc};
 use serde_json::{Map, Value, json};
 
-use crate::calls::{bad_json, check_list_fields};
-
-/// The same as for a gRPC message.
-const MAX_BODY: usize = 4 << 20;
+use crate::calls::{bad_json, check_json, check_list_fields};
+use crate::net::{self, MAX_MESSAGE, PATIENCE};
 
 pub type Object = Map<String, Value>;
 
-pub async fn receive(body: Body) -> Result<bytes::Bytes, Refusal> {
-    axum::body::to_bytes(body, MAX_BODY).await.map_err(|cause| {
-        Refusal::InvalidArgument(format!("cannot read a body of at most 4 MiB: {cause}"))
-    })
+/// The whole body, within the limits on size, time and memory.
+pub async fn receive(mut body: Body) -> Result<Bytes, Refusal> {
+    let too_long = || Refusal::InvalidArgument("the body is longer than 4 MiB".into());
+    let mut length = 0;
+    let check = |chunk: &[u8]| {
+        length += chunk.len();
+        if length > MAX_MESSAGE { Err(too_long()) } else { Ok(()) }
+    };
+    let result = match body.size_hint().lower() > MAX_MESSAGE as u64 {
+        true => Err(too_long()),
+        false => net::receive(&mut body, check).await,
+    };
+    if result.is_err() {
+        // Most clients read no reply until they have sent everything.
+        let discard = body.into_data_stream().all(|chunk| std::future::ready(chunk.is_ok()));
+        tokio::spawn(tokio::time::timeout(PATIENCE, discard));
+    }
+    result
 }
 
 /// The request message as JSON.
-pub async fn read(
+pub fn message(
     route: &Route,
     variable: String,
     query: Option<&str>,
-    body: Body,
+    bytes: Bytes,
 ) -> Result<Value, Refusal> {
-    // Read even where it has no use (Unity sends one with each GET), to keep the connection.
-    let bytes = receive(body).await?;
     let mut message = match route.body {
         "" => Value::Object(Object::new()),
         "*" => first_object(&bytes)?.into(),
@@ -48,6 +61,7 @@ pub async fn read(
 
 /// What follows the object is ignored, as Agones ignores it.
 fn first_object(bytes: &[u8]) -> Result<Object, Refusal> {
+    check_json(bytes)?;
     let first = serde_json::Deserializer::from_slice(bytes).into_iter().next();
     first.transpose().map(Option::unwrap_or_default).map_err(bad_json)
 }

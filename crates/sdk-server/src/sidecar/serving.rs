@@ -24,14 +24,23 @@ impl Sidecar {
                 let view = self.read(rpc, |running| running.watchers.latest()).await;
                 view.map(|view| view.encoded(format))
             }
-            Rpc::Flush => self.flush().await.map(|report| format.encode(&flush_reply(report))),
-            _ => match self.wait_for(|_| Some(())).await {
+            Rpc::Flush => {
+                // It may wait for as long as an outage lasts.
+                drop(payload);
+                self.flush().await.map(|report| format.encode(&flush_reply(report)))
+            }
+            _ => match self.started().await {
                 Ok(()) => return self.apply(rpc, payload),
                 Err(refusal) => Err(refusal),
             },
         };
         self.count(rpc, reply.as_ref().err());
         reply
+    }
+
+    /// Waits for the first object.
+    pub async fn started(&self) -> Result<(), Refusal> {
+        self.wait_for(|_| Some(())).await
     }
 
     fn apply(&self, rpc: Rpc, payload: Payload) -> Result<Bytes, Refusal> {
@@ -50,6 +59,7 @@ impl Sidecar {
 
     pub async fn watch(&self) -> Result<impl Stream<Item = Arc<View>> + Send + use<>, Refusal> {
         let views = self.read(Rpc::WatchGameServer, |running| running.watchers.subscribe()).await;
+        let views = views.flatten();
         self.count(Rpc::WatchGameServer, views.as_ref().err());
         views
     }
@@ -58,6 +68,20 @@ impl Sidecar {
         let found = self.wait_for(|running| Some(read(running))).await;
         self.transcribe(rpc);
         found
+    }
+
+    /// Runs a Health call, which the exit cuts short, and counts it.
+    pub async fn health(
+        &self,
+        read_pings: impl Future<Output = Result<(), Refusal>>,
+    ) -> Result<(), Refusal> {
+        let result = tokio::select! {
+            biased;
+            result = read_pings => result,
+            () = self.exiting() => Err(EXITING),
+        };
+        self.count(Rpc::Health, result.as_ref().err());
+        result
     }
 
     /// One message of a Health call.
