@@ -35,6 +35,27 @@ impl Api {
         self.send("DELETE", path, "application/json", String::new()).await
     }
 
+    /// The value at a JSON pointer in the object at `path`; null if there is none.
+    pub(crate) async fn field(&self, path: &str, pointer: &str) -> anyhow::Result<Value> {
+        Ok(self.get(path).await?.pointer(pointer).cloned().unwrap_or_default())
+    }
+
+    /// Waits until the value at a JSON pointer is `expected`, and gives the whole object.
+    pub(crate) async fn stored(
+        &self,
+        path: &str,
+        pointer: &str,
+        expected: Value,
+    ) -> anyhow::Result<Value> {
+        eventually(async || {
+            let object = self.get(path).await?;
+            let found = object.pointer(pointer).unwrap_or(&Value::Null);
+            ensure!(*found == expected, "{pointer} of {path} is {found}, not {expected}");
+            Ok(object)
+        })
+        .await
+    }
+
     /// Waits until a change of roles has taken effect.
     pub(crate) async fn until_allowed(
         &self,

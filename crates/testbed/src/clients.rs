@@ -97,8 +97,16 @@ pub struct Grpc {
 
 impl Grpc {
     pub async fn connect(port: u16) -> anyhow::Result<Self> {
-        let endpoint = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?;
-        let channel = endpoint.timeout(PATIENCE).connect().await?;
+        Self::connect_to(endpoint(port)?.timeout(PATIENCE)).await
+    }
+
+    /// For a long run: the deadline of [`Self::connect`] also ends a stream of pings.
+    pub async fn connect_with_no_deadline(port: u16) -> anyhow::Result<Self> {
+        Self::connect_to(endpoint(port)?).await
+    }
+
+    async fn connect_to(endpoint: Endpoint) -> anyhow::Result<Self> {
+        let channel = endpoint.connect().await?;
         Ok(Self {
             sdk: sdk::sdk_client::SdkClient::new(channel.clone()),
             beta: beta::sdk_client::SdkClient::new(channel.clone()),
@@ -106,4 +114,8 @@ impl Grpc {
             v1: v1::sdk_client::SdkClient::new(channel),
         })
     }
+}
+
+fn endpoint(port: u16) -> anyhow::Result<Endpoint> {
+    Ok(Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?)
 }

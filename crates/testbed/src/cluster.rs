@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, anyhow};
@@ -12,14 +14,21 @@ use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
 use crate::namespace::write_kubeconfig;
+use crate::process::lock;
+use crate::wait::within;
 use crate::watchdog::Watchdog;
 use crate::{Api, Process, eventually, free_port, in_time};
+
+/// An API server that already serves a fleet, on a busy machine, is slow to finish starting.
+const TIME_TO_BE_READY: Duration = Duration::from_secs(240);
 
 pub struct Cluster {
     /// The API server's port on 127.0.0.1.
     pub port: u16,
     admin_token: String,
-    processes: Vec<Process>,
+    etcd_url: String,
+    api_server: Mutex<Option<Process>>,
+    etcd: Process,
     _cleanup: Watchdog,
     folder: TempDir,
 }
@@ -47,12 +56,12 @@ impl Cluster {
 
     /// Writes a kubeconfig that may do anything.
     pub fn admin_kubeconfig(&self) -> anyhow::Result<PathBuf> {
-        self.kubeconfig("admin", &self.admin_token)
+        self.kubeconfig("admin", &self.url(), &self.admin_token)
     }
 
-    pub(crate) fn kubeconfig(&self, name: &str, token: &str) -> anyhow::Result<PathBuf> {
+    pub(crate) fn kubeconfig(&self, name: &str, url: &str, token: &str) -> anyhow::Result<PathBuf> {
         let path = self.path(&format!("{name}.kubeconfig"));
-        let server = json!({"server": self.url(), "certificate-authority": self.ca_file()});
+        let server = json!({"server": url, "certificate-authority": self.ca_file()});
         write_kubeconfig(&path, server, json!({"token": token}))?;
         Ok(path)
     }
@@ -67,52 +76,77 @@ impl Cluster {
         Ok(Api(config.try_into()?))
     }
 
+    /// Ends the API server as a crash does, for every test of this binary. etcd keeps its data.
+    pub fn kill_api_server(&self) {
+        *lock(&self.api_server) = None;
+    }
+
+    /// Starts the API server on its port, and waits until it answers. It is not ready by then.
+    pub async fn start_api_server(&self) -> anyhow::Result<()> {
+        self.kill_api_server();
+        let mut command = command("kube-apiserver")?;
+        command.current_dir(&self.folder).args(APISERVER_FLAGS);
+        command.arg(format!("--etcd-servers={}", self.etcd_url));
+        command.arg(format!("--secure-port={}", self.port));
+        let mut process = Process::launch(command, false)?;
+        let answers = async || match check_ready(&self.admin()?).await {
+            Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(_))) => Ok(()),
+            result => result,
+        };
+        process.until(answers).await.context("the API server did not start")?;
+        *lock(&self.api_server) = Some(process);
+        Ok(())
+    }
+
+    pub async fn until_ready(&self) -> anyhow::Result<()> {
+        let admin = self.admin()?;
+        let is_running =
+            || lock(&self.api_server).as_mut().context("it was killed")?.ensure_running();
+        let outcome = async || match is_running() {
+            Ok(()) => check_ready(&admin).await.map(Ok),
+            exited => Ok(exited),
+        };
+        within(TIME_TO_BE_READY, outcome)
+            .await
+            .flatten()
+            .context("the API server did not become ready")
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
     async fn start() -> anyhow::Result<Self> {
-        let (mut etcd, mut apiserver) = (command("etcd")?, command("kube-apiserver")?);
+        let mut etcd = command("etcd")?;
         let folder = tempfile::Builder::new().prefix("outrigger-testbed-").tempdir()?;
-        let mut cluster = Self {
-            port: free_port()?,
-            admin_token: std::iter::repeat_with(fastrand::alphanumeric).take(32).collect(),
-            processes: Vec::new(),
-            _cleanup: Watchdog::for_folder(folder.path())?,
-            folder,
-        };
-        let users = format!("{},admin,admin,system:masters\n", cluster.admin_token);
-        fs::write(cluster.path("tokens.csv"), users)?;
-        fs::write(cluster.path("audit.yaml"), include_str!("../manifests/audit-policy.yaml"))?;
-
         let clients = format!("http://127.0.0.1:{}", free_port()?);
         let peers = format!("http://127.0.0.1:{}", free_port()?);
-        etcd.current_dir(&cluster.folder).args([
+        etcd.current_dir(&folder).args([
             format!("--listen-client-urls={clients}"),
             format!("--advertise-client-urls={clients}"),
             format!("--listen-peer-urls={peers}"),
             format!("--initial-advertise-peer-urls={peers}"),
             format!("--initial-cluster=default={peers}"),
         ]);
-        let mut etcd = Process::launch(etcd, false)?;
+        let mut cluster = Self {
+            port: free_port()?,
+            admin_token: std::iter::repeat_with(fastrand::alphanumeric).take(32).collect(),
+            etcd_url: clients,
+            api_server: Mutex::default(),
+            _cleanup: Watchdog::for_folder(folder.path())?,
+            etcd: Process::launch(etcd, false)?,
+            folder,
+        };
+        let users = format!("{},admin,admin,system:masters\n", cluster.admin_token);
+        fs::write(cluster.path("tokens.csv"), users)?;
+        fs::write(cluster.path("audit.yaml"), include_str!("../manifests/audit-policy.yaml"))?;
 
-        apiserver.current_dir(&cluster.folder).args(APISERVER_FLAGS);
-        apiserver.arg(format!("--etcd-servers={clients}"));
-        apiserver.arg(format!("--secure-port={}", cluster.port));
-        let mut apiserver = Process::launch(apiserver, false)?;
-        let ready = apiserver.until(async || cluster.check_ready().await).await;
-        etcd.ensure_running()?;
-        ready.context("the API server did not become ready")?;
-        cluster.processes = vec![apiserver, etcd];
-
+        let started = cluster.start_api_server().await;
+        cluster.etcd.ensure_running()?;
+        started?;
+        cluster.until_ready().await?;
         cluster.install_agones_resources().await?;
         Ok(cluster)
-    }
-
-    async fn check_ready(&self) -> anyhow::Result<()> {
-        let request = Request::get("/readyz").body(Vec::new())?;
-        in_time("/readyz", self.admin()?.0.request_text(request)).await??;
-        Ok(())
     }
 
     async fn install_agones_resources(&self) -> anyhow::Result<()> {
@@ -123,6 +157,12 @@ impl Cluster {
         api.create(definitions, include_str!("../manifests/crd.yaml")).await?;
         eventually(async || api.get("/apis/agones.dev/v1/gameservers").await.map(drop)).await
     }
+}
+
+async fn check_ready(admin: &Api) -> anyhow::Result<()> {
+    let request = Request::get("/readyz").body(Vec::new())?;
+    in_time("/readyz", admin.0.request_text(request)).await??;
+    Ok(())
 }
 
 const APISERVER_FLAGS: [&str; 14] = [

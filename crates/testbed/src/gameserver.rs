@@ -42,19 +42,12 @@ impl GameServer {
 
     /// The stored value at a JSON pointer; null if there is none.
     pub async fn field(&self, pointer: &str) -> anyhow::Result<Value> {
-        Ok(self.get().await?.pointer(pointer).cloned().unwrap_or_default())
+        self.namespace.admin.field(&self.path(), pointer).await
     }
 
     /// Waits until the value at a JSON pointer is `expected`, and gives the whole object.
     pub async fn stored(&self, pointer: &str, expected: impl Into<Value>) -> anyhow::Result<Value> {
-        let expected = expected.into();
-        eventually(async || {
-            let object = self.get().await?;
-            let found = object.pointer(pointer).unwrap_or(&Value::Null);
-            ensure!(*found == expected, "the stored {pointer} is {found}, not {expected}");
-            Ok(object)
-        })
-        .await
+        self.namespace.admin.stored(&self.path(), pointer, expected.into()).await
     }
 
     /// Writes a merge patch from outside.

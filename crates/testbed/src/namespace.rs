@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::{Api, AuditedRequest, Cluster, Relay, api, audit, controller};
+use crate::{Api, AuditedRequest, Cluster, Front, Relay, api, audit, controller};
 
 const ACCOUNT: &str = "agones-sdk";
 
@@ -45,7 +46,8 @@ impl Namespace {
         namespace.admin.create("/api/v1/namespaces", object).await?;
         let account = json!({"metadata": {"name": ACCOUNT}});
         namespace.admin.create(&namespace.core_path("serviceaccounts"), account).await?;
-        namespace.kubeconfig = cluster.kubeconfig(&namespace.name, &namespace.token().await?)?;
+        let token = namespace.token().await?;
+        namespace.kubeconfig = cluster.kubeconfig(&namespace.name, &cluster.url(), &token)?;
         Ok(namespace)
     }
 
@@ -57,6 +59,12 @@ impl Namespace {
     /// Starts a link to the API server that fails on demand.
     pub async fn relay(&self) -> anyhow::Result<Relay> {
         Relay::start(self.cluster, self.cluster.client(&self.token().await?)?).await
+    }
+
+    /// Starts a TCP load balancer for the API server. Its kubeconfig is valid for a day.
+    pub async fn front(&self) -> anyhow::Result<Front> {
+        let token = self.request_token(json!({"expirationSeconds": 24 * 60 * 60})).await?;
+        Front::start(self.cluster, &token)
     }
 
     /// A new token for the service account, valid for an hour.
@@ -78,6 +86,11 @@ impl Namespace {
 
     /// Every request that the service account has made. Each is logged just after its reply.
     pub fn audit(&self) -> anyhow::Result<Vec<AuditedRequest>> {
+        Ok(self.timed_audit()?.into_iter().map(|(_, request)| request).collect())
+    }
+
+    /// Like [`Self::audit`], with the time at which the API server received each request.
+    pub fn timed_audit(&self) -> anyhow::Result<Vec<(SystemTime, AuditedRequest)>> {
         audit::requests(&self.cluster.path("audit.log"), &self.user())
     }
 

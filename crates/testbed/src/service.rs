@@ -37,18 +37,12 @@ impl Service {
 
     /// The stored value at a JSON pointer; null if there is none.
     pub async fn field(&self, pointer: &str) -> anyhow::Result<Value> {
-        Ok(self.get().await?.pointer(pointer).cloned().unwrap_or_default())
+        self.namespace.admin.field(&self.path(), pointer).await
     }
 
     /// Waits until the value at a JSON pointer is `expected`.
     pub async fn stored(&self, pointer: &str, expected: impl Into<Value>) -> anyhow::Result<()> {
-        let expected = expected.into();
-        eventually(async || {
-            let found = self.field(pointer).await?;
-            ensure!(found == expected, "{}'s {pointer} is {found}, not {expected}", self.name);
-            Ok(())
-        })
-        .await
+        self.namespace.admin.stored(&self.path(), pointer, expected.into()).await.map(drop)
     }
 
     pub async fn edit(&self, patch: Value) -> anyhow::Result<()> {

@@ -8,14 +8,19 @@ use anyhow::Context;
 pub const PATIENCE: Duration = Duration::from_secs(45);
 
 /// Repeats `attempt` until it succeeds, or gives its last error.
-pub async fn eventually<T>(
+pub async fn eventually<T>(attempt: impl AsyncFnMut() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    within(PATIENCE, attempt).await
+}
+
+pub(crate) async fn within<T>(
+    patience: Duration,
     mut attempt: impl AsyncFnMut() -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
     let start = Instant::now();
     loop {
         match attempt().await {
-            Err(_) if start.elapsed() < PATIENCE => {}
-            result => return result.with_context(|| format!("still so after {PATIENCE:?}")),
+            Err(_) if start.elapsed() < patience => {}
+            result => return result.with_context(|| format!("still so after {patience:?}")),
         }
         let pause = start.elapsed() / 4;
         tokio::time::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(100))).await;
