@@ -13,8 +13,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
-/// Spread out, so that sidecars that started together do not come back together.
-const WATCH_SECONDS: std::ops::Range<u32> = 300..600;
 const MAX_CAUSE: usize = 500;
 
 #[derive(Clone)]
@@ -87,12 +85,13 @@ impl Api {
     pub async fn watch(
         &self,
         version: &str,
+        lifetime: Duration,
     ) -> Result<impl Stream<Item = Result<WatchEvent<GameServer>, Error>> + use<>, Error> {
         let uri = format!(
             "{}&watch=true&allowWatchBookmarks=true&resourceVersion={}&timeoutSeconds={}",
             self.selection(),
             escape(version),
-            fastrand::u32(WATCH_SECONDS)
+            lifetime.as_secs()
         );
         let request = http::Request::get(uri).body(Vec::new()).map_err(kube::Error::HttpError)?;
         Ok(self.client.request_events(request).await?.map(|event| Ok(event?)))

@@ -1,5 +1,6 @@
 //! Keeping one watch on the GameServer, for as long as the process lives.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -22,15 +23,28 @@ const FIRST_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_PATIENCE: Duration = Duration::from_secs(20);
 /// A watch that ends sooner than this has failed, whatever it says.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+/// Spread out, so that sidecars that started together do not come back together.
+const WATCH_SECONDS: Range<u64> = 300..600;
+/// What breaks one watch, such as an API server that stops, breaks those of thousands of sidecars in
+/// the same instant. Each comes back at a random moment within this time.
+const SCATTER: Duration = Duration::from_secs(4);
 
 struct Follower {
     api: Api,
     sidecar: Sidecar,
     replied_version: Receiver<String>,
-    /// Where the next watch resumes. Without one, list first.
+    /// Where the watch is, and the next one resumes. Without one, list first.
     version: Option<String>,
+    /// When the latest attempt got its watch, if it did.
+    opened: Option<Instant>,
     patience: Duration,
     has_missed_object: bool,
+}
+
+enum End {
+    /// At a time of this sidecar's own choosing.
+    Planned,
+    Early,
 }
 
 pub async fn follow(api: Api, sidecar: Sidecar, replied_version: Receiver<String>) {
@@ -40,62 +54,77 @@ pub async fn follow(api: Api, sidecar: Sidecar, replied_version: Receiver<String
         sidecar,
         replied_version,
         version: None,
+        opened: None,
         patience: FIRST_PATIENCE,
         has_missed_object: false,
     };
     loop {
         let started = Instant::now();
         let resumes = follower.version.is_some();
-        match follower.watch_once(&mut backoff).await {
-            Ok(()) if started.elapsed() >= SHORTEST_WATCH => continue,
-            Ok(()) => {}
+        let end = follower.watch_once().await;
+        let has_worked = follower.opened.take().is_some_and(|at| at.elapsed() >= SHORTEST_WATCH);
+        if has_worked {
+            backoff.reset();
+        }
+        match end {
+            Ok(End::Planned) => continue,
+            Ok(End::Early) => {}
             // The version has expired, as it does whenever the API server restarts.
-            Err(error) if resumes && error.status() == Some(410) => continue,
+            Err(error) if resumes && error.status() == Some(410) => {
+                if !has_worked {
+                    continue;
+                }
+            }
             Err(cause) => tracing::warn!("cannot watch the GameServer: {cause}"),
         }
-        sleep_until(started + backoff.next_pause()).await;
+        let next_attempt = if has_worked {
+            Instant::now() + SCATTER.mul_f64(fastrand::f64())
+        } else {
+            started + backoff.next_pause()
+        };
+        sleep_until(next_attempt).await;
     }
 }
 
 impl Follower {
-    async fn watch_once(&mut self, backoff: &mut Backoff) -> Result<(), Error> {
-        let mut version = match self.version.clone() {
+    async fn watch_once(&mut self) -> Result<End, Error> {
+        let version = match self.version.clone() {
             Some(version) => version,
             None => self.list().await?,
         };
         self.version = Some(version.clone());
-        let api = self.api.clone();
-        let mut events = pin!(self.patiently(api.watch(&version)).await?);
-        let opened = Instant::now();
-        let mut deadline = opened + MAX_SILENCE;
-        let result = loop {
+        let lifetime = Duration::from_secs(fastrand::u64(WATCH_SECONDS));
+        let (api, expiry) = (self.api.clone(), Instant::now() + lifetime);
+        let mut events = pin!(self.patiently(api.watch(&version, lifetime)).await?);
+        let mut deadline = *self.opened.insert(Instant::now()) + MAX_SILENCE;
+        loop {
             tokio::select! {
                 biased;
-                event = events.next() => match event.map(|event| self.take(event)) {
-                    Some(Ok(latest)) => {
-                        version = latest;
-                        self.version = Some(version.clone());
+                event = events.next() => match event {
+                    Some(event) => {
+                        self.version = Some(self.take(event)?);
                         deadline = Instant::now() + MAX_SILENCE;
                         // A burst must not outrun the watchers, which share this thread.
                         tokio::task::yield_now().await;
                     }
-                    Some(Err(cause)) => break Err(cause),
-                    None => break Ok(()),
+                    None if Instant::now() >= expiry => return Ok(End::Planned),
+                    None => return Ok(End::Early),
                 },
                 Ok(()) = self.replied_version.changed() => {}
                 () = sleep_until(deadline) => {
                     self.version = None;
-                    break Ok(());
+                    return Ok(End::Planned);
                 }
             }
-            if is_later_version(&self.replied_version.borrow(), &version) {
+            if self.is_behind_a_reply() {
                 deadline = deadline.min(Instant::now() + MAX_LAG);
             }
-        };
-        if opened.elapsed() >= SHORTEST_WATCH {
-            backoff.reset();
         }
-        result
+    }
+
+    fn is_behind_a_reply(&self) -> bool {
+        let replied = self.replied_version.borrow();
+        self.version.as_ref().is_some_and(|version| is_later_version(&replied, version))
     }
 
     /// Gives the version to watch from.
@@ -126,12 +155,12 @@ impl Follower {
             Err(error) => return Err(self.fail(error)),
         };
         let version = object.metadata.resource_version.clone();
-        if !self.sidecar.has_started() && !is_removed {
-            self.sidecar.start(object);
-        } else if is_removed {
+        if is_removed {
             self.sidecar.update(|machine, now| machine.observe_removal(object, now));
-        } else {
+        } else if self.sidecar.has_started() {
             self.sidecar.update(|machine, now| machine.observe(object, now));
+        } else {
+            self.sidecar.start(object);
         }
         Ok(version)
     }

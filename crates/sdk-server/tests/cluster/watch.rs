@@ -1,12 +1,14 @@
 //! The sidecar's watch on the API server, and what games see through it.
 
-use anyhow::{Context, Result};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
 use outrigger_proto::sdk::{self, Empty};
-use outrigger_testbed::{GameServer, Kind, Link, in_time};
+use outrigger_testbed::{GameServer, Gate, Kind, Link, eventually, in_time};
 use serde_json::json;
 use tonic::Streaming;
 
-use crate::pod::{Call, Pod, STATE};
+use crate::pod::{Call, Pod, STATE, pause, sidecar};
 
 pub type Watch = Streaming<sdk::GameServer>;
 
@@ -165,7 +167,7 @@ async fn a_change_made_while_the_watch_is_broken_arrives(
     take_step(&pod, 1).await?;
     until_step(&mut watch, 1).await?;
     pod.relay.set(broken);
-    crate::pod::pause(1).await;
+    pause(1).await;
     take_step(&pod, 2).await?;
     pod.relay.set(after);
     assert_eq!(until_step(&mut watch, 2).await?.len(), 1);
@@ -190,5 +192,33 @@ async fn a_watch_that_stays_silent_behind_a_reply_is_replaced() -> Result<()> {
     take_step(&pod, 2).await?;
     until_step(&mut watch, 2).await?;
     assert_eq!(pod.relay.requests(Kind::List).len(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn sidecars_that_lose_their_watches_together_do_not_come_back_together() -> Result<()> {
+    const SIDECARS: usize = 12;
+    let server = GameServer::create(json!({})).await?;
+    let front = server.namespace.front().await?;
+    let command = sidecar().beside(&server, front.kubeconfig());
+    let _sidecars = (0..SIDECARS).map(|_| command.spawn()).collect::<Result<Vec<_>>>()?;
+    let watches = |count: usize| {
+        let audit = server.namespace.timed_audit()?.into_iter();
+        let times: Vec<_> = audit.filter(|(_, it)| it.verb == "watch").map(|it| it.0).collect();
+        ensure!(times.len() >= count, "{} watches, not {count}", times.len());
+        Ok(times)
+    };
+    eventually(async || watches(SIDECARS)).await?;
+    // A watch that has only just opened would count as a failed attempt.
+    pause(1).await;
+    front.set(Gate::Mute)?;
+    pause(1).await;
+    front.set(Gate::Open)?;
+
+    let mut returns = eventually(async || watches(2 * SIDECARS)).await?.split_off(SIDECARS);
+    returns.sort();
+    // Twelve random moments in 4 s fall within one second three times in a million.
+    let spread = returns[SIDECARS - 1].duration_since(returns[0])?;
+    assert!(spread > Duration::from_secs(1), "all came back within {spread:?}");
     Ok(())
 }
