@@ -101,7 +101,7 @@ fn bench<'a>(sh: &'a Shell, name: &str) -> Cmd<'a> {
 }
 
 /// The given binary, or else a new release build.
-fn binary(sh: &Shell, product: Product, given: Option<&Path>) -> anyhow::Result<PathBuf> {
+pub fn binary(sh: &Shell, product: Product, given: Option<&Path>) -> anyhow::Result<PathBuf> {
     if let Some(path) = given {
         return existing("--binary", path);
     }
@@ -109,7 +109,7 @@ fn binary(sh: &Shell, product: Product, given: Option<&Path>) -> anyhow::Result<
     Ok(crate::target_dir().join(format!("release/{product}")))
 }
 
-fn existing(flag: &str, path: &Path) -> anyhow::Result<PathBuf> {
+pub fn existing(flag: &str, path: &Path) -> anyhow::Result<PathBuf> {
     ensure!(path.is_file(), "{flag}: {} is not a file", path.display());
     Ok(absolute(path)?)
 }

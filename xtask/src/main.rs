@@ -6,6 +6,7 @@ mod codegen;
 mod conformance;
 mod dist;
 mod simulate;
+mod soak;
 mod test;
 mod tools;
 
@@ -32,6 +33,8 @@ enum Task {
     /// Measure costs
     #[command(subcommand)]
     Bench(bench::Subject),
+    /// Run a fleet of sidecars through API server restarts and SIGTERMs, and check every write
+    Soak(soak::Args),
     #[command(flatten)]
     Dist(dist::Task),
 }
@@ -49,6 +52,7 @@ fn main() -> anyhow::Result<()> {
         Task::Cluster => cluster::run(&sh),
         Task::Simulate(args) => simulate::run(&sh, &args),
         Task::Bench(subject) => bench::run(&sh, &subject),
+        Task::Soak(args) => soak::run(&sh, &args),
         Task::Dist(task) => dist::run(&sh, &task),
     }
 }

@@ -1,0 +1,82 @@
+//! The fleet's memory over the run, from `/proc`.
+
+use anyhow::Context;
+use outrigger_testbed::Process;
+
+use crate::fleet::Fleet;
+
+const SAMPLES: u32 = 100;
+
+/// Sizes are in KiB.
+#[derive(Clone, Copy, Default)]
+pub struct Sample {
+    pub sidecars: f64,
+    pub private: f64,
+    /// Private memory, with each shared page counted once over all that share it.
+    pub proportional: f64,
+    /// The mean over the sidecars that last the whole run.
+    pub private_of_lasting: f64,
+}
+
+/// Evenly spread over the run.
+#[derive(Default)]
+pub struct Memory(pub Vec<Sample>);
+
+impl Memory {
+    pub fn mean(&self, figure: fn(&Sample) -> f64) -> f64 {
+        mean(self.0.iter().map(figure))
+    }
+
+    pub fn peak(&self, figure: fn(&Sample) -> f64) -> f64 {
+        self.0.iter().map(figure).fold(0.0, f64::max)
+    }
+
+    /// A lasting sidecar's private memory in each quarter of the run.
+    pub fn quarters(&self) -> [f64; 4] {
+        std::array::from_fn(|quarter| {
+            let [from, to] = [quarter, quarter + 1].map(|edge| self.0.len() * edge / 4);
+            mean(self.0[from..to].iter().map(|sample| sample.private_of_lasting))
+        })
+    }
+
+    /// In percent. The first quarter is left out, since it has the first match and the first fault.
+    pub fn growth(&self) -> f64 {
+        let [_, second, _, last] = self.quarters();
+        (last / second - 1.0) * 100.0
+    }
+}
+
+/// Takes as long as the run, and fails if a sidecar exits unasked.
+pub async fn follow(fleet: &Fleet<'_>) -> anyhow::Result<Memory> {
+    let start = tokio::time::Instant::now();
+    let mut samples = Vec::new();
+    for number in 1..=SAMPLES {
+        tokio::time::sleep_until(start + fleet.args.duration() * number / SAMPLES).await;
+        samples.push(sample(fleet)?);
+    }
+    Ok(Memory(samples))
+}
+
+fn sample(fleet: &Fleet<'_>) -> anyhow::Result<Sample> {
+    let (mut sample, mut lasting) = (Sample::default(), Vec::new());
+    for (slot, sidecar) in fleet.sidecars.borrow_mut().iter_mut() {
+        sidecar.process.ensure_running()?;
+        let private = sidecar.process.proc_status("RssAnon")? as f64;
+        sample.sidecars += 1.0;
+        sample.private += private;
+        sample.proportional += proportional_size(&sidecar.process)?;
+        lasting.extend(slot.is_lasting().then_some(private));
+    }
+    Ok(Sample { private_of_lasting: mean(lasting.into_iter()), ..sample })
+}
+
+fn proportional_size(process: &Process) -> anyhow::Result<f64> {
+    let sizes = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", process.id()))?;
+    let size = sizes.split_whitespace().skip_while(|word| *word != "Pss:").nth(1);
+    Ok(size.context("smaps_rollup has no Pss")?.parse()?)
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
