@@ -1,6 +1,7 @@
 //! What each suite needs and runs.
 
 use std::collections::BTreeSet;
+use std::env::consts::EXE_SUFFIX;
 use std::fmt;
 
 use anyhow::{Context, ensure};
@@ -20,6 +21,7 @@ const AWS_TARGET: &str = "aws";
 const FEATURES: &str =
     "--features=outrigger-service-controller/aws,outrigger-provider-aws/moto-tests";
 const MOTO_REQUIREMENTS: &str = "crates/provider-aws/tests/aws/requirements.txt";
+const CONSOLE: &str = "crates/sdk-server/console";
 const GO_SDK: &str = "sdks/go";
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -46,6 +48,8 @@ pub enum Suite {
     Gateway,
     /// A match played with Agones's npm SDK, locally and in a cluster
     Node,
+    /// The local console: its lints, and headless Chromium with the example game
+    Console,
     /// The Go SDK's tests
     Go,
     /// Every SDK against the conformance runner
@@ -63,14 +67,17 @@ impl Suite {
             Self::Codegen => {
                 tools::ensure(sh, &tools::GO).and_then(|_| tools::ensure(sh, &tools::NPM)).map(drop)
             }
-            Self::Eslint => tools::node_packages(sh),
+            Self::Eslint => tools::node_packages(sh, tools::NODE_GAME),
             Self::Actionlint => tools::actionlint(sh).map(drop),
             Self::Rust => Ok(()),
             Self::Cluster => tools::kubernetes(sh),
             Self::Aws => tools::kubernetes(sh)
                 .and_then(|()| tools::venv(sh, "moto", MOTO_REQUIREMENTS.as_ref()).map(drop)),
             Self::Gateway => tools::network(sh).and_then(|()| tools::kubernetes(sh)),
-            Self::Node => tools::kubernetes(sh).and_then(|()| tools::node_packages(sh)),
+            Self::Node => {
+                tools::kubernetes(sh).and_then(|()| tools::node_packages(sh, tools::NODE_GAME))
+            }
+            Self::Console => tools::chromium(sh).and_then(|_| tools::node_packages(sh, CONSOLE)),
             Self::Conformance => conformance::prepare_all(sh),
         }
     }
@@ -104,6 +111,7 @@ impl Suite {
             }
             Self::Gateway => gateway_tests(sh)?,
             Self::Node => cargo_test(sh, &["--test", NODE_TARGET])?,
+            Self::Console => console_tests(sh)?,
             Self::Go => go_tests(sh)?,
             Self::Conformance => conformance::run_all(sh)?,
         }
@@ -155,6 +163,21 @@ fn gateway_tests(sh: &Shell) -> xshell::Result<()> {
     let test = ["test", "--locked", "--workspace", FEATURES, "--no-fail-fast"];
     let cargo = tools::with_namespaces(sh, "cargo").args(test);
     cargo.args(["--test", GATEWAY_TARGET, "--", "--test-threads=6"]).run()
+}
+
+fn console_tests(sh: &Shell) -> anyhow::Result<()> {
+    let programs = ["--bin=sdk-server", "--example=echo-server"];
+    cmd!(sh, "cargo build --locked --workspace {FEATURES} {programs...}").run()?;
+    let built = |name| crate::target_dir().join("debug").join(format!("{name}{EXE_SUFFIX}"));
+    let (npm, chromium) = (tools::ensure(sh, &tools::NPM)?, tools::chromium(sh)?);
+    let _in_console = sh.push_dir(CONSOLE);
+    let checks = cmd!(sh, "{npm} run check").run();
+    cmd!(sh, "{npm} test")
+        .env("SDK_SERVER", built("sdk-server"))
+        .env("ECHO_SERVER", built("examples/echo-server"))
+        .env("CHROMIUM", chromium)
+        .run()?;
+    Ok(checks?)
 }
 
 fn go_lint(sh: &Shell) -> anyhow::Result<()> {

@@ -1,5 +1,7 @@
 //! Finds the programs that tasks need, or installs them under `target/tools`.
 
+mod browser;
+mod debian;
 mod environment;
 mod envtest;
 mod kubernetes;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use xshell::{Shell, cmd};
 
+pub use browser::chromium;
 pub use environment::forget_own_package;
 pub use kubernetes::kubernetes;
 pub use network::{network, with_namespaces};
@@ -38,7 +41,7 @@ pub const NODE_GAME: &str = "crates/sdk-server/tests/agones-node";
 /// `cargo xtask tools`: installs what a plain `cargo test` needs.
 pub fn run(sh: &Shell) -> anyhow::Result<()> {
     kubernetes(sh)?;
-    node_packages(sh)?;
+    node_packages(sh, NODE_GAME)?;
     println!("the test tools are in place");
     Ok(())
 }
@@ -82,16 +85,16 @@ pub fn find(sh: &Shell, program: &str) -> Option<PathBuf> {
     which::which_in(program, sh.var_os("PATH"), sh.current_dir()).ok()
 }
 
-/// Installs the locked dependencies of [`NODE_GAME`].
-pub fn node_packages(sh: &Shell) -> anyhow::Result<()> {
+/// Installs the locked dependencies of the npm package in `folder`.
+pub fn node_packages(sh: &Shell, folder: &str) -> anyhow::Result<()> {
     let npm = ensure(sh, &NPM)?;
-    let _in_game = sh.push_dir(NODE_GAME);
+    let _in_package = sh.push_dir(folder);
     let lock = sh.read_file("package-lock.json")?;
     let installed = "node_modules/.installed-lock.json";
     if sh.read_file(installed).ok().as_ref() != Some(&lock) {
         cmd!(sh, "{npm} ci --ignore-scripts --no-audit --no-fund")
             .run()
-            .context("npm could not install the test game's packages: check the network")?;
+            .with_context(|| format!("npm could not install for {folder}: check the network"))?;
         sh.write_file(installed, lock)?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{GameServer, Quoted, Refusal, State};
+use crate::{GameServer, Players, Quoted, Refusal, State};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -14,6 +14,8 @@ pub(super) struct Selector {
     game_server_state: WantedState,
     counters: BTreeMap<String, CounterBounds>,
     lists: BTreeMap<String, ListBounds>,
+    /// From the versions of Agones that have player tracking.
+    players: Option<ListBounds>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -67,7 +69,7 @@ impl Selector {
     }
 
     pub fn check(&self) -> Result<(), Refusal> {
-        let invalid = |name, cause| {
+        let invalid = |name: &str, cause| {
             Err(Refusal::InvalidArgument(format!("the selector on {} {cause}", Quoted(name))))
         };
         for Expression { key, operator, values } in &self.match_expressions {
@@ -76,9 +78,11 @@ impl Selector {
             }
         }
         let counters = self.counters.iter();
-        let counters = counters.flat_map(|(name, of)| [(name, of.count()), (name, of.room())]);
-        let lists = self.lists.iter().map(|(name, of)| (name, of.room()));
-        match counters.chain(lists).find(|(_, bounds)| !bounds.are_valid()) {
+        let counters =
+            counters.flat_map(|(name, of)| [of.count(), of.room()].map(|one| (&**name, one)));
+        let lists = self.lists.iter().map(|(name, of)| (&**name, of.room()));
+        let players = self.players.iter().map(|of| ("players", of.room()));
+        match counters.chain(lists).chain(players).find(|(_, bounds)| !bounds.are_valid()) {
             Some((name, _)) => {
                 invalid(name, "has a negative bound, or a maximum below its minimum")
             }
@@ -92,6 +96,7 @@ impl Selector {
             .or_else(|| self.state_mismatch(&object.status.state))
             .or_else(|| self.counters.iter().find_map(|(name, of)| of.mismatch(name, object)))
             .or_else(|| self.lists.iter().find_map(|(name, of)| of.mismatch(name, object)))
+            .or_else(|| self.player_mismatch(object.status.players.as_ref()?))
     }
 
     fn label_mismatch(&self, labels: &BTreeMap<String, String>) -> Option<String> {
@@ -105,6 +110,12 @@ impl Selector {
         }
         let failed = self.match_expressions.iter().find(|expression| !expression.holds(labels))?;
         Some(format!("{}, which fails {:?}", found(&failed.key), failed.operator))
+    }
+
+    fn player_mismatch(&self, players: &Players) -> Option<String> {
+        let room = players.capacity.saturating_sub(players.count);
+        let how = self.players.as_ref()?.room().miss("room for", room)?;
+        Some(format!("the players have {how}"))
     }
 
     fn state_mismatch(&self, state: &State) -> Option<String> {

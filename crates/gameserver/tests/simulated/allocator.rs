@@ -128,6 +128,8 @@ fn a_selector_says_what_the_server_fails_on() {
         (seats(json!({"containsValue": "a", "minAvailable": 2})), None),
         (seats(json!({"containsValue": "z"})), Some("no value \"z\"")),
         (seats(json!({"minAvailable": 3})), Some("room for 2, below 3")),
+        (json!({"players": {"minAvailable": 2}}), None),
+        (json!({"players": {"minAvailable": 3}}), Some("players have room for 2")),
         (json!({"lists": {"other": {}}}), Some("no list \"other\"")),
     ] {
         let never = json!({"matchLabels": {"absent": ""}});

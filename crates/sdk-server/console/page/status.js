@@ -74,19 +74,11 @@ function showHeader({ object_meta: meta, status: { address, ports, state } }, st
     ...ports.map(({ name, port }) => [name || "port", `${address}:${port}`]),
     ["gRPC", String(status.grpcPort)],
     ["REST", String(status.httpPort)],
-    ...(status.game ? [["process", `${baseName(status.game.program)} (${status.game.pid})`]] : []),
+    ...(status.game ? [["process", `${status.game.program} (${status.game.pid})`]] : []),
   ];
   redraw(byId("facts"), facts, () =>
     facts.map(([name, value]) => make("span", {}, `${name} `, make("code", {}, value))),
   );
-}
-
-/**
- * @param {string} path
- * @returns {string}
- */
-function baseName(path) {
-  return path.split(/[\\/]/).at(-1) ?? path;
 }
 
 /**
@@ -99,8 +91,8 @@ function situation(server, { game, hasCalled, likeCluster, grpcPort, httpPort })
     return "The game has been told to stop. It is killed when its grace period ends.";
   }
   if (server.object_meta.deletion_timestamp !== "0") {
-    const signal = "In a cluster the game would now get SIGTERM.";
-    return `The server is being deleted. ${game && likeCluster ? "" : `${signal} Reset to start over.`}`;
+    if (game && likeCluster) return "The server is being deleted.";
+    return "The server is being deleted: in a cluster the game would get SIGTERM. Reset to start over.";
   }
   if (likeCluster && server.status.state === "Unhealthy") {
     return "Unhealthy is final: a Fleet would now delete this server. Reset to start over.";

@@ -7,6 +7,7 @@ mod system;
 use std::ffi::OsString;
 use std::future::pending;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use outrigger_gameserver::Quoted;
@@ -89,12 +90,13 @@ impl Game {
     /// Runs the game until it exits for good, and gives its exit code.
     pub async fn run(mut self, stage: &Stage, timeout: Option<Duration>) -> Result<u8, GameError> {
         let program = self.command.as_std().get_program().to_owned();
+        let name = Path::new(&program).file_name().unwrap_or(&program);
         let failed = |source| GameError { program: program.clone(), source };
         let mut ends_at = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut restarts: Vec<oneshot::Sender<()>> = Vec::new();
         loop {
             let process = Process::start(&mut self.command).map_err(failed)?;
-            let mut run = Run::begin(stage, process, program.to_string_lossy().into());
+            let mut run = Run::begin(stage, process, name.to_string_lossy().into());
             restarts.drain(..).for_each(|done| done.send(()).unwrap_or_default());
             let code = self.attend(&mut run, &mut ends_at).await.map_err(failed)?;
             run.update(|status| (status.killed_at, status.exit_code) = (None, Some(code)));

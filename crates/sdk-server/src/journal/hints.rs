@@ -131,8 +131,7 @@ impl Undeclared {
             id: "undeclared",
             title: format!("The {kind} {} is not declared", Quoted(name)),
             text: format!(
-                "{guess}A game can use only the {kind}s under spec.{kind}s in its manifest, which \
-                 -f serves."
+                "{guess}Declare each {kind} under spec.{kind}s in the manifest, and serve it with -f."
             ),
         })
     }
