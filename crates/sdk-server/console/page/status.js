@@ -125,7 +125,7 @@ function showState({ status: { state } }, { states, time, reservedUntil, game })
       const name = change.deleted && !states[index - 1]?.deleted ? "Deleted" : change.state;
       return make("li", { "data-state": name }, make("strong", {}, name), clock(change.time));
     });
-  if (redraw(history, states, draw)) history.scrollLeft = history.scrollWidth;
+  if (redraw(history, states, draw)) history.scrollTop = history.scrollHeight;
 }
 
 /**

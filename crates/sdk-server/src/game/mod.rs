@@ -1,5 +1,6 @@
 //! Running the game beside a local sidecar, as the kubelet would.
 
+mod run;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -10,13 +11,12 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use outrigger_gameserver::Quoted;
 use tokio::process::Command;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use crate::journal::{Actor, Entry, GameStatus};
 use crate::local::Stage;
+use run::Run;
 use system::{Process, Signals};
 
 /// More resets than this wait their turn.
@@ -55,17 +55,6 @@ impl Restarts {
     }
 }
 
-/// One run of the game.
-struct Run<'s> {
-    stage: &'s Stage,
-    process: Process,
-    was_asked_to_stop: bool,
-    is_stopping: bool,
-    killed_at: Option<Instant>,
-    /// Who waits for the next run. With nobody, this one is the last.
-    restarts: Vec<oneshot::Sender<()>>,
-}
-
 impl Game {
     pub fn new(program: &OsString, args: &[OsString]) -> io::Result<Self> {
         let mut command = Command::new(program);
@@ -99,8 +88,7 @@ impl Game {
             let mut run = Run::begin(stage, process, name.to_string_lossy().into());
             restarts.drain(..).for_each(|done| done.send(()).unwrap_or_default());
             let code = self.attend(&mut run, &mut ends_at).await.map_err(failed)?;
-            run.update(|status| (status.killed_at, status.exit_code) = (None, Some(code)));
-            run.note(format!("the game exited with code {code}"));
+            run.end(code);
             if run.restarts.is_empty() {
                 return Ok(code);
             }
@@ -147,64 +135,5 @@ async fn until(deadline: Option<Instant>) {
     match deadline {
         Some(deadline) => sleep_until(deadline).await,
         None => pending().await,
-    }
-}
-
-impl<'s> Run<'s> {
-    fn begin(stage: &'s Stage, process: Process, program: String) -> Self {
-        let (pid, restarts) = (process.id(), Vec::new());
-        let started = format!("started the game {}, process {pid}", Quoted(&program));
-        stage.sidecar.with_journal(|journal| {
-            journal.habits.started = Some(Instant::now().into_std());
-            journal.game = Some(GameStatus { program, pid, killed_at: None, exit_code: None });
-        });
-        let run = Self {
-            stage,
-            process,
-            was_asked_to_stop: false,
-            is_stopping: false,
-            killed_at: None,
-            restarts,
-        };
-        run.note(started);
-        run
-    }
-
-    /// The wait for a game that only a signal can tell to stop.
-    fn patience(&self) -> Duration {
-        if system::HAS_SIGTERM { self.stage.grace_period() } else { Duration::ZERO }
-    }
-
-    fn stop(&mut self, reason: &str, grace: Duration) {
-        if std::mem::replace(&mut self.is_stopping, true) {
-            return;
-        }
-        let signals = system::HAS_SIGTERM && !self.was_asked_to_stop;
-        if signals {
-            self.process.terminate();
-        }
-        self.killed_at = Instant::now().checked_add(grace);
-        self.update(|status| status.killed_at = self.killed_at.map(Instant::into_std));
-        let told = if signals { "got SIGTERM, and " } else { "" };
-        self.note(format!("{reason}: the game {told}has {grace:?} to exit"));
-    }
-
-    fn kill(&mut self, reason: &str) {
-        self.killed_at = None;
-        self.process.kill();
-        let text = format!("killed the game: {reason}");
-        tracing::warn!("{text}");
-        let entry = Entry::new(Actor::Sidecar, "Process", text).warning();
-        self.stage.sidecar.with_journal(|journal| journal.add(entry));
-    }
-
-    fn note(&self, text: String) {
-        tracing::info!("{text}");
-        let entry = Entry::new(Actor::Sidecar, "Process", text);
-        self.stage.sidecar.with_journal(|journal| journal.add(entry));
-    }
-
-    fn update(&self, change: impl FnOnce(&mut GameStatus)) {
-        self.stage.sidecar.with_journal(|journal| journal.game.as_mut().map_or((), change));
     }
 }
