@@ -16,7 +16,7 @@ pub(crate) struct Batch {
     pub through: u64,
     /// How many calls it can be split into.
     pub calls: usize,
-    /// Whether it holds only the first few of the changes to its one list.
+    /// Whether it holds only the first few of the changes to its one list's values.
     pub is_partial: bool,
     /// The object as this batch would leave it.
     pub result: GameServer,
@@ -24,7 +24,7 @@ pub(crate) struct Batch {
 
 impl Machine {
     pub(crate) fn new_batch(&mut self) -> Batch {
-        let search = self.outbox.search;
+        let search = self.outbox.search.as_ref();
         let fields = self.changes.oldest(search.map_or(usize::MAX, Search::calls));
         let mut result = GameServer::clone(&self.stored);
         for field in &fields {

@@ -54,7 +54,9 @@ impl Changes {
     /// Notes that `batch` is stored.
     pub fn settle(&mut self, batch: &Batch) {
         let through = batch.through;
-        for field in batch.fields.iter().filter(|_| !batch.is_partial) {
+        let is_whole =
+            |field: &&Field| !batch.is_partial || matches!(field, Field::ListCapacity(_));
+        for field in batch.fields.iter().filter(is_whole) {
             match self.fields.get_mut(field) {
                 Some(calls) if calls.last > through => calls.first = calls.first.max(through + 1),
                 _ => drop(self.fields.remove(field)),

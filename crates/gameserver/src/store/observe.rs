@@ -106,18 +106,18 @@ impl Machine {
             }
         }
         let ancestor = landed.as_ref().map_or(&*previous, |batch| &batch.result);
-        let state_was_dropped = self.drop_overtaken_state(ancestor);
-        self.merge_changes(ancestor);
-        let state_changed_outside = Field::State.differs(ancestor, &self.stored)
+        let state_is_unexpected = Field::State.differs(&self.desired, &self.stored)
             || self.stored.metadata.deletion_timestamp != ancestor.metadata.deletion_timestamp;
-        if !self.changes.has_state() && (state_was_dropped || state_changed_outside) {
+        self.drop_overtaken_state(ancestor);
+        self.merge_changes(ancestor);
+        if state_is_unexpected && !self.changes.has_state() {
             self.resume_stored_reservation(now);
         }
         self.warn_of_unlimited_counter();
     }
 
     /// Drops a pending state or a reserve timer that another writer has made wrong.
-    fn drop_overtaken_state(&mut self, ancestor: &GameServer) -> bool {
+    fn drop_overtaken_state(&mut self, ancestor: &GameServer) {
         let allocated = was_allocated(ancestor, &self.stored);
         let state = self.desired.status.state.clone();
         if !self.changes.has_state() {
@@ -125,14 +125,14 @@ impl Machine {
                 let cause = "the reserve timer was cancelled: the server has been allocated";
                 self.lose(&Field::State, LossReason::Allocated, cause.into());
             }
-            return false;
+            return;
         }
         let (reason, cause) = match self.policy.why_state_is_final(&self.stored) {
             Some(cause) => (LossReason::FinalState, cause),
             None if allocated && matches!(state, State::RequestReady | State::Reserved) => {
                 (LossReason::Allocated, "the server has been allocated since the call")
             }
-            None => return false,
+            None => return,
         };
         self.changes.remove(&Field::State);
         self.changes.remove(&Field::Annotation(LAST_ALLOCATED.into()));
@@ -140,7 +140,6 @@ impl Machine {
         if state != self.stored.status.state && state != State::Unhealthy {
             self.lose(&Field::State, reason, format!("{state} was dropped: {cause}"));
         }
-        true
     }
 
     pub(crate) fn drop_changes(
@@ -151,6 +150,7 @@ impl Machine {
         now: Now,
     ) {
         let had_state = self.changes.has_state();
+        let wanted_ready = self.desired.status.state == State::RequestReady;
         for field in fields {
             if self.changes.remove(&field) {
                 let what = match field {
@@ -163,6 +163,8 @@ impl Machine {
         self.merge_changes(&Arc::clone(&self.stored));
         if had_state && !self.changes.has_state() {
             self.resume_stored_reservation(now);
+            // A timer that is already due would ask for the same again, at once and without end.
+            self.reserve_ends.take_if(|end| wanted_ready && *end <= now.instant);
         }
     }
 }

@@ -200,10 +200,8 @@ impl Machine {
     }
 
     pub(crate) fn advance_outbox(&mut self, now: Now) {
-        if self.changes.is_empty() {
-            self.outbox.hurry = false;
-            self.outbox.search = None;
-        }
+        self.outbox.hurry &= !self.changes.is_empty();
+        self.outbox.search.take_if(|search| !self.changes.holds_call_through(search.through));
         let is_late = |attempt: &mut Attempt| now.instant >= attempt.started + REPLY_DEADLINE;
         if let Some(attempt) = self.outbox.awaited.take_if(is_late) {
             self.back_off(attempt.started, format!("no reply within {REPLY_DEADLINE:?}"), now);

@@ -47,6 +47,31 @@ fn a_stored_reservation_ends_after_a_restart() {
 }
 
 #[test]
+fn a_refused_end_of_a_reservation_is_not_asked_for_again() {
+    let status = json!({"state": "Reserved", "reservedUntil": "2030-01-01T00:00:03Z"});
+    let mut world = World::with(json!({"status": status}), |_| {});
+    world.forbidden = Some("RequestReady");
+    world.run(seconds(60));
+    assert_eq!(world.losses(), ["state: refused"]);
+}
+
+#[test]
+fn a_reservation_that_commits_after_a_refused_ready_still_ends() {
+    let mut world = World::new();
+    world.machine.reserve(30, world.now).unwrap();
+    let slow = world.request().unwrap();
+    world.machine.ready().unwrap();
+    world.forbidden = Some("RequestReady");
+    world.run(seconds(10));
+    world.forbidden = None;
+    world.serve(&slow);
+    world.deliver_events();
+    assert_eq!(world.state(), "Reserved");
+    world.run(seconds(21));
+    assert_eq!(world.state(), "RequestReady");
+}
+
+#[test]
 fn a_later_state_call_cancels_the_timer() {
     for forever in [0, -1, i64::MAX, 400_000_000_000] {
         let mut world = World::new();

@@ -161,6 +161,42 @@ fn a_refused_list_value_takes_no_other_value_with_it() {
 }
 
 #[test]
+fn a_call_that_also_resizes_a_list_loses_the_refused_value_or_else_all() {
+    for (forbidden, capacity, seats) in
+        [("poison", 9, &["b", "c", "d"][..]), (r#""capacity":9"#, 4, &["a", "b"])]
+    {
+        let mut world = World::new();
+        world.forbidden = Some(forbidden);
+        world.machine.add_list_value("seats", "c".into()).unwrap();
+        let values = Some(strings(&["b", "c", "poison", "d"]));
+        world.machine.update_list("seats", ListUpdate { capacity: Some(9), values }).unwrap();
+        world.run(seconds(0));
+        assert_eq!(world.seats(), seats);
+        assert_eq!(world.store["status"]["lists"]["seats"]["capacity"], capacity);
+    }
+}
+
+#[test]
+fn the_search_for_a_refused_change_splits_no_later_call() {
+    let mut world = World::with(json!({"status": {"lists": {"queue": {}}}}), |_| {});
+    world.forbidden = Some("poison");
+    for value in ["c", "poison"] {
+        world.machine.add_list_value("seats", value.into()).unwrap();
+    }
+    let request = world.request().unwrap();
+    world.machine.remove_list_value("seats", "poison").unwrap();
+    let values = Some(strings(&["x", "y", "z"]));
+    world.machine.update_list("queue", ListUpdate { capacity: None, values }).unwrap();
+    world.machine.set_label("map".into(), "dust".into()).unwrap();
+    let refusal = world.serve(&request);
+    world.reply(&request, refusal);
+    world.run(seconds(5));
+    let times: Vec<_> = world.commits.iter().map(|(time, _)| time.as_secs()).collect();
+    assert_eq!(times, [0, 1], "the suspect goes at once, and all the rest in the next batch");
+    assert_eq!(world.machine.pending_changes(), 0);
+}
+
+#[test]
 fn flush_skips_the_interval_and_does_not_wait_for_later_calls() {
     let mut world = World::new();
     world.machine.update_counter("rooms", add(1)).unwrap();
