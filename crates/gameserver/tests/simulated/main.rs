@@ -7,7 +7,6 @@ mod health;
 mod lifecycle;
 mod like_cluster;
 mod local;
-mod properties;
 mod termination;
 mod values;
 mod world;

@@ -1,0 +1,40 @@
+//! The sidecar's state machine under seeded random faults, checked against a model at every step.
+//! `docs/reliability.md` says what is promised.
+
+mod game;
+mod link;
+mod model;
+mod outsiders;
+mod script;
+mod server;
+mod twin;
+mod world;
+
+use std::process::ExitCode;
+
+use outrigger_simulation::Subject;
+
+const SIDECAR: Subject = Subject {
+    name: "sidecar",
+    covers: &[
+        link::KINDS,
+        model::KINDS,
+        model::losses::KINDS,
+        model::timers::KINDS,
+        outsiders::KINDS,
+        server::KINDS,
+        twin::KINDS,
+        world::KINDS,
+    ],
+    play: script::play,
+};
+
+fn main() -> ExitCode {
+    SIDECAR.main()
+}
+
+#[test]
+fn a_quick_set_of_schedules_passes() {
+    let report = SIDECAR.run(0, 300);
+    assert!(report.passed(), "{report}");
+}
