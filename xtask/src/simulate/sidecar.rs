@@ -24,6 +24,18 @@ pub const SIMULATION: Simulation = Simulation {
             replace: "false",
         },
         Mutant {
+            safeguard: "the check for an allocation before Ready is dropped",
+            file: "crates/gameserver/src/store/observe.rs",
+            find: "was_allocated(ancestor, &self.stored)",
+            replace: "true",
+        },
+        Mutant {
+            safeguard: "the read that confirms a value which looks stored",
+            file: "crates/gameserver/src/store/outbox.rs",
+            find: "confirms = Some(batch);",
+            replace: "self.changes.settle(&batch); return None;",
+        },
+        Mutant {
             safeguard: "the order of versions",
             file: "crates/gameserver/src/store/observe.rs",
             find: "=> new > old,",
