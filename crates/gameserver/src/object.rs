@@ -1,6 +1,6 @@
 //! The fields of a Kubernetes GameServer that the sidecar uses, read from its JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -130,6 +130,19 @@ fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// Sets a label or an annotation. `None` removes it.
+pub(crate) fn set_entry(entries: &mut BTreeMap<String, String>, key: &str, value: Option<String>) {
+    match value {
+        Some(value) => entries.insert(key.into(), value),
+        None => entries.remove(key),
+    };
+}
+
+pub(crate) fn without_repeats<'v>(values: impl IntoIterator<Item = &'v String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    values.into_iter().filter(|value| seen.insert(*value)).cloned().collect()
 }
 
 impl Health {

@@ -1,8 +1,7 @@
 //! Lists.
 
-use std::collections::HashSet;
-
 use super::room::{total_weight, weight};
+use crate::object::without_repeats;
 use crate::refusal::Quoted;
 use crate::store::Field;
 use crate::{List, Machine, Refusal};
@@ -80,9 +79,4 @@ impl Machine {
         self.changes.begin_call().touch(Field::Values(name.into()));
         &mut self.desired.status.lists.entry(name.into()).or_default().values
     }
-}
-
-fn without_repeats(values: &[String]) -> Vec<String> {
-    let mut seen = HashSet::new();
-    values.iter().filter(|value| seen.insert(*value)).cloned().collect()
 }

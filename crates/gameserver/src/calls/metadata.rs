@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::room::weight;
+use crate::object::set_entry;
 use crate::refusal::Quoted;
 use crate::store::Field;
 use crate::{LAST_ALLOCATED, Machine, Metadata, Refusal, SDK_PREFIX, WRITE_ID};
@@ -61,10 +62,7 @@ impl Machine {
             (&mut metadata.annotations, annotations, Field::Annotation),
         ] {
             for (key, value) in edits {
-                match value {
-                    Some(value) => entries.insert(key.clone(), value),
-                    None => entries.remove(&key),
-                };
+                set_entry(entries, &key, value);
                 self.changes.touch(field(key));
             }
         }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::calls::{
     MAX_ANNOTATION_BYTES, MAX_NAME_LENGTH, annotation_bytes, check_label_value, is_name_tail,
 };
+use crate::object::set_entry;
 use crate::{GameServer, Machine, Metadata, Now, Quoted, Refusal};
 
 const MAX_PREFIX_LENGTH: usize = 253;
@@ -58,10 +59,7 @@ impl MetadataEdit {
             [(&mut metadata.labels, &self.labels), (&mut metadata.annotations, &self.annotations)];
         for (entries, edits) in parts {
             for (key, value) in edits {
-                match value {
-                    Some(value) => entries.insert(key.clone(), value.clone()),
-                    None => entries.remove(key),
-                };
+                set_entry(entries, key, value.clone());
             }
         }
     }

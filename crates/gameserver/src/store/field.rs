@@ -1,11 +1,11 @@
 //! The parts of a GameServer that the sidecar writes.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::{Value, json};
 
 use crate::GameServer;
+use crate::object::set_entry;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Field {
@@ -61,9 +61,12 @@ impl Field {
                 target.state = source.state.clone();
                 target.reserved_until = source.reserved_until;
             }
-            Self::Label(key) => copy_entry(key, &from.metadata.labels, &mut to.metadata.labels),
+            Self::Label(key) => {
+                set_entry(&mut to.metadata.labels, key, from.metadata.labels.get(key).cloned());
+            }
             Self::Annotation(key) => {
-                copy_entry(key, &from.metadata.annotations, &mut to.metadata.annotations);
+                let value = from.metadata.annotations.get(key).cloned();
+                set_entry(&mut to.metadata.annotations, key, value);
             }
             Self::CounterCapacity(name) => {
                 target.counters.get_mut(name)?.capacity = source.counters.get(name)?.capacity;
@@ -135,13 +138,6 @@ impl Field {
         };
         value(one) != value(other)
     }
-}
-
-fn copy_entry(key: &str, from: &BTreeMap<String, String>, to: &mut BTreeMap<String, String>) {
-    match from.get(key) {
-        Some(value) => to.insert(key.into(), value.clone()),
-        None => to.remove(key),
-    };
 }
 
 impl fmt::Display for Field {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Field;
+use crate::object::without_repeats;
 use crate::refusal::Quoted;
 use crate::{GameServer, LossReason, Machine};
 
@@ -99,8 +100,7 @@ pub(crate) fn merge_values(ancestor: &[String], ours: &[String], theirs: &[Strin
         removed.remove(value);
     }
     let surviving = theirs.iter().filter(|value| !removed.contains(value));
-    let mut seen = HashSet::new();
-    surviving.chain(appended).filter(|value| seen.insert(*value)).cloned().collect()
+    without_repeats(surviving.chain(appended))
 }
 
 /// What still has its old order was kept. All after that was appended, or moved to the end.
