@@ -30,6 +30,8 @@ pub enum Suite {
     Rustfmt,
     /// Rust lints, with warnings denied
     Clippy,
+    /// The crates' licences, and crates that come in two versions
+    Deny,
     /// Go formatting and go vet
     GoLint,
     /// JavaScript lints
@@ -62,6 +64,7 @@ impl Suite {
         match self {
             Self::Rustfmt => rust_component(sh, "fmt", "rustfmt"),
             Self::Clippy => rust_component(sh, "clippy", "clippy"),
+            Self::Deny => tools::cargo_deny(sh).map(drop),
             Self::GoLint | Self::Go => tools::ensure(sh, &tools::GO).map(drop),
             // Some of the generators are written in Go and JavaScript.
             Self::Codegen => {
@@ -89,6 +92,10 @@ impl Suite {
                 let clippy =
                     cmd!(sh, "cargo clippy --locked --workspace --all-targets --keep-going");
                 clippy.args([FEATURES, "--", "-D", "warnings"]).run()?;
+            }
+            Self::Deny => {
+                let deny = tools::cargo_deny(sh)?;
+                cmd!(sh, "{deny} --locked check --deny unmatched-skip licenses bans").run()?;
             }
             Self::GoLint => go_lint(sh)?,
             Self::Eslint => {

@@ -80,6 +80,20 @@ pub fn actionlint(sh: &Shell) -> anyhow::Result<PathBuf> {
     })
 }
 
+/// Without micromamba, Cargo builds it, which takes minutes.
+pub fn cargo_deny(sh: &Shell) -> anyhow::Result<PathBuf> {
+    const VERSION: &str = "0.19.0";
+    let package = &format!("cargo-deny={VERSION}");
+    let homepage = "https://github.com/EmbarkStudios/cargo-deny";
+    let tool = Tool { program: "cargo-deny", package, homepage };
+    ensure(sh, &tool).or_else(|error| {
+        eprintln!("{error:#}");
+        let root = folder(tool.program);
+        cmd!(sh, "cargo install --locked cargo-deny@{VERSION} --root {root}").run()?;
+        ensure(sh, &tool)
+    })
+}
+
 /// Looks for a program on the shell's `PATH`.
 pub fn find(sh: &Shell, program: &str) -> Option<PathBuf> {
     which::which_in(program, sh.var_os("PATH"), sh.current_dir()).ok()
