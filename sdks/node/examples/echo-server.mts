@@ -12,10 +12,9 @@ sdk.startHealth(2000);
 
 const players = new Set<string>();
 const socket = createSocket("udp4", (datagram, sender) => {
-  answer(datagram, sender).then(
-    (reply) => socket.send(reply, sender.port, sender.address),
-    (error) => console.warn(`no answer for ${sender.address}: ${String(error)}`),
-  );
+  answer(datagram, sender)
+    .then((reply) => socket.send(reply, sender.port, sender.address))
+    .catch((error) => console.warn(`no answer for ${sender.address}: ${String(error)}`));
 });
 
 async function answer(datagram: Buffer, sender: RemoteInfo): Promise<Buffer | string> {
