@@ -27,6 +27,7 @@ mod outage;
 mod players;
 mod pod;
 mod reserve;
+mod security;
 mod state;
 mod termination;
 mod watch;
