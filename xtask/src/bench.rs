@@ -13,6 +13,12 @@ use crate::tools;
 pub enum Subject {
     /// Measure the sidecar's memory, CPU, latency and API writes in cluster mode
     Sidecar(SidecarArgs),
+    /// Measure how the sidecar's cost grows from the usual size of the work to ten times that
+    Limits {
+        /// Measure this binary instead of a new release build
+        #[arg(long, value_name = "PATH")]
+        binary: Option<PathBuf>,
+    },
     /// Measure the service controller's speed, memory and writes at two sizes
     Controller(ControllerArgs),
     /// Measure the gateway's forwarding beside one DNAT rule and nginx, and how fast it reacts
@@ -63,6 +69,10 @@ pub fn run(sh: &Shell, subject: &Subject) -> anyhow::Result<()> {
     tools::kubernetes(sh)?;
     match subject {
         Subject::Sidecar(args) => sidecar(sh, args),
+        Subject::Limits { binary: given } => {
+            let binary = binary(sh, Product::SdkServer, given.as_deref())?;
+            Ok(bench(sh, "limits").arg("--binary").arg(binary).run()?)
+        }
         Subject::Controller(args) => controller(sh, args),
         Subject::Gateway(args) => gateway(sh, args),
     }

@@ -35,6 +35,7 @@ mod metrics;
 mod namespace;
 mod node;
 mod process;
+pub mod raw;
 mod relay;
 mod service;
 mod sidecar;

@@ -129,6 +129,12 @@ impl Process {
         Ok(value.trim_end_matches("kB").trim().parse()?)
     }
 
+    /// The most memory that it has had resident, less the pages of its program. Linux only.
+    pub fn peak_private_mib(&self) -> anyhow::Result<f64> {
+        let kib = self.proc_status("VmHWM")?.saturating_sub(self.proc_status("RssFile")?);
+        Ok(kib as f64 / 1024.0)
+    }
+
     fn status(&mut self) -> std::io::Result<Option<ExitStatus>> {
         let status = self.child.try_wait()?;
         self.watchdog.take_if(|_| status.is_some());

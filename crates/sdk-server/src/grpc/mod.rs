@@ -26,7 +26,7 @@ use framing::Boundaries;
 use socket::Socket;
 
 const ADMISSION: Admission =
-    Admission { connections: 256, grace: Duration::from_secs(2), refusal: go_away };
+    Admission { connections: 256, grace: Duration::from_secs(5), refusal: go_away };
 /// On one connection, where a client queues any more, and on all together.
 const MAX_CALLS: u32 = 10_000;
 const TOO_MANY_CALLS: Refusal = Refusal::Unavailable("10000 gRPC calls are in progress");

@@ -1,6 +1,6 @@
 //! A file's bytes as JSON values, and the way back from a value to its line.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
 use std::io::{self, Read};
 use std::path::Path;
 use std::{fmt, fs};
@@ -74,7 +74,9 @@ impl fmt::Display for Place {
 
 pub struct File {
     pub documents: Vec<Value>,
-    outline: Outline,
+    text: String,
+    /// Only a file with a problem needs it.
+    outline: OnceCell<Outline>,
 }
 
 impl File {
@@ -82,15 +84,15 @@ impl File {
         let text = decode(bytes)?;
         // YAML cannot read JSON documents that simply follow each other.
         let documents = from_json(&text)?.map_or_else(|| from_yaml(&text), Ok)?;
-        let outlines = from_yaml(&text).unwrap_or_default();
-        Ok(Self { documents, outline: Outline::of_items(outlines) })
+        Ok(Self { documents, text, outline: OnceCell::new() })
     }
 
     /// A problem on the line of `place`, or of its nearest parent that is in the file.
     pub fn problem(&self, place: &Place, cause: impl fmt::Display) -> Problem {
-        let (mut outline, mut line) = (&self.outline, 1);
+        let read_outline = || Outline::of_items(from_yaml(&self.text).unwrap_or_default());
+        let (mut outline, mut line) = (self.outline.get_or_init(read_outline), 1);
         for step in &place.0 {
-            let Some(child) = outline.0.get(step) else { break };
+            let Some(child) = outline.child(step) else { break };
             (outline, line) = (&child.outline, child.line);
         }
         let cause = if place.0.len() > 1 { format!("{place}: {cause}") } else { cause.to_string() };
@@ -127,6 +129,7 @@ fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Problem> {
 
 fn broken_limit(error: &Error) -> Option<String> {
     const EXPANDED: &str = "with its aliases expanded";
+    let too_deep = format!("it nests deeper than {MAX_YAML_DEPTH} levels");
     match error {
         Error::AliasError { error, .. } | Error::WithSnippet { error, .. } => broken_limit(error),
         Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
@@ -135,9 +138,9 @@ fn broken_limit(error: &Error) -> Option<String> {
         Error::Budget { breach: BudgetBreach::ScalarBytes { .. }, .. } => {
             Some(format!("it has over 8 MiB of text, {EXPANDED}"))
         }
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            Some(format!("it nests deeper than {MAX_YAML_DEPTH} levels"))
-        }
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => Some(too_deep),
+        // The scanner reads ahead, and has a looser limit of its own.
+        Error::ExternalMessage { msg, .. } if msg.contains("recursion limit") => Some(too_deep),
         _ => None,
     }
 }
@@ -164,21 +167,34 @@ fn decode(bytes: &[u8]) -> Result<String, Problem> {
     Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }
 
-/// The line of every key and item.
+/// The line of every key and item, sorted by step.
 #[derive(Default)]
-struct Outline(BTreeMap<String, Child>);
+struct Outline(Vec<Child>);
 
 struct Child {
+    step: String,
     line: u64,
     outline: Outline,
 }
 
 impl Outline {
     fn of_items(items: Vec<Spanned<Self>>) -> Self {
-        let child = |(position, item): (usize, Spanned<Self>)| {
-            (position.to_string(), Child { line: item.referenced.line(), outline: item.value })
+        let child = |(position, item): (usize, Spanned<Self>)| Child {
+            step: position.to_string(),
+            line: item.referenced.line(),
+            outline: item.value,
         };
-        Self(items.into_iter().enumerate().map(child).collect())
+        Self(items.into_iter().enumerate().map(child).collect()).sorted()
+    }
+
+    fn sorted(mut self) -> Self {
+        self.0.sort_unstable_by(|one, other| one.step.cmp(&other.step));
+        self.0.shrink_to_fit();
+        self
+    }
+
+    fn child(&self, step: &str) -> Option<&Child> {
+        self.0.get(self.0.binary_search_by_key(&step, |child| &child.step).ok()?)
     }
 }
 
@@ -215,8 +231,8 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((key, outline)) = map.next_entry::<Spanned<String>, Self>()? {
-            self.0.insert(key.value, Child { line: key.referenced.line(), outline });
+            self.0.push(Child { line: key.referenced.line(), step: key.value, outline });
         }
-        Ok(self)
+        Ok(self.sorted())
     }
 }

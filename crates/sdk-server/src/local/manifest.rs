@@ -180,7 +180,7 @@ pub(super) fn typed<T: DeserializeOwned>(
     place: &Place,
     value: &Value,
 ) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(value.clone()).map_err(|error| {
+    serde_path_to_error::deserialize(value).map_err(|error| {
         let place = error.path().iter().fold(place.clone(), |place, segment| match segment {
             Segment::Seq { index } => place.join(index),
             Segment::Map { key } => place.join(key),

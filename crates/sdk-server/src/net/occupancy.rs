@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{Instant, sleep};
 
 const RECHECK: Duration = Duration::from_millis(5);
@@ -35,6 +35,10 @@ struct Activity {
 pub struct InUse(Place);
 
 impl Place {
+    pub fn new(is_crowded: bool) -> Self {
+        Self(Arc::new(Mutex::new(Activity { uses: 0, last_used: Instant::now(), is_crowded })))
+    }
+
     pub fn in_use(&self) -> InUse {
         self.activity().uses += 1;
         InUse(self.clone())
@@ -80,16 +84,16 @@ impl Occupancy {
 
     /// `start` spawns the task that serves the connection.
     pub fn add(&mut self, start: impl FnOnce(Place) -> AbortHandle) {
-        let is_crowded = self.open.len() >= self.admission.connections / 2;
-        let place =
-            Arc::new(Mutex::new(Activity { uses: 0, last_used: Instant::now(), is_crowded }));
-        self.open.push((Arc::downgrade(&place), start(Place(place))));
+        let place = Place::new(self.open.len() >= self.admission.connections / 2);
+        self.open.push((Arc::downgrade(&place.0), start(place)));
     }
 
     /// Waits for a connection to end, or to have been idle for long enough to close it. False at
     /// once if all are in use.
     pub async fn make_room(&mut self) -> bool {
         loop {
+            // A connection with a request waiting gets to read it first.
+            yield_now().await;
             let mut longest_idle: Option<(Instant, usize)> = None;
             for (index, (place, _)) in self.open.iter().enumerate() {
                 let Some(place) = place.upgrade().map(Place) else {
@@ -103,7 +107,7 @@ impl Occupancy {
             if since.elapsed() >= self.admission.grace {
                 self.open.swap_remove(index).1.abort();
                 // The socket closes when its task next runs.
-                tokio::task::yield_now().await;
+                yield_now().await;
                 return true;
             }
             sleep(RECHECK).await;

@@ -29,7 +29,7 @@ use crate::status;
 pub use request::receive;
 
 const ADMISSION: Admission =
-    Admission { connections: 512, grace: Duration::from_secs(2), refusal: unavailable };
+    Admission { connections: 512, grace: Duration::from_secs(5), refusal: unavailable };
 const LONGEST_HEAD: usize = 64 << 10;
 
 pub fn serve(

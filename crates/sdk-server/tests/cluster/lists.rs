@@ -142,16 +142,3 @@ async fn a_capacity_past_the_clusters_real_limit_is_dropped_and_blocks_nothing()
     pod.add("ada").await?;
     pod.server.stored(LIST, json!({"capacity": 2, "values": ["ada"]})).await.map(drop)
 }
-
-#[tokio::test]
-async fn a_value_too_large_to_store_is_refused_or_reported_and_blocks_nothing() -> Result<()> {
-    let pod = Pod::start(json!({})).await?;
-    // More than etcd takes in one request.
-    if pod.add(&"x".repeat(1800 * 1024)).await.is_ok() {
-        pod.lost_one("refused").await?;
-    }
-    pod.add("ada").await?;
-    pod.flush().await?;
-    assert!(pod.server.field(PLAYERS).await? == json!(["ada"]));
-    Ok(())
-}

@@ -19,6 +19,8 @@ mod batching;
 mod counters;
 mod exactly_once;
 mod health;
+#[cfg(target_os = "linux")]
+mod limits;
 mod lists;
 mod local_routes;
 mod metadata;

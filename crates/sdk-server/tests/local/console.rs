@@ -1,11 +1,11 @@
 //! The console's routes. The page itself is tested in a browser, from `console/`.
 
 use outrigger_testbed::Sidecar;
+use outrigger_testbed::raw::read_until;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use crate::rest::read_until;
 use crate::{Outcome, local};
 
 const ROUTES: [&str; 8] = [

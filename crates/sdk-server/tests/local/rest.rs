@@ -1,9 +1,10 @@
 use std::fmt::Write;
 
 use outrigger_proto::{ROUTES, Rpc};
-use outrigger_testbed::{Sidecar, in_time};
+use outrigger_testbed::Sidecar;
+use outrigger_testbed::raw::read_until;
 use serde_json::json;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use crate::{Outcome, PLAYERS, local};
@@ -128,25 +129,6 @@ async fn the_path_is_decoded_and_its_name_wins() -> Outcome {
     let list = sidecar.rest.post("/v1beta1/lists/pl%61yers%3AaddValue", body).await?;
     assert_eq!((&list["name"], &list["values"][3]), (&json!("players"), &json!("x")));
     Ok(())
-}
-
-#[tokio::test]
-async fn a_body_beyond_4_mib_is_refused_and_blocks_nothing() -> Outcome {
-    let sidecar = local().start().await?;
-    let body = json!({"key": "k", "value": "x".repeat(4 << 20)}).to_string();
-    let reply = sidecar.rest.send("PUT", "/metadata/annotation", &body).await?;
-    assert_eq!((reply.status, &reply.json()?["code"]), (400, &json!(3)));
-    sidecar.rest.post("/ready", json!({})).await?;
-    Ok(())
-}
-
-/// Reads up to and including `end`.
-pub async fn read_until(socket: &mut TcpStream, end: &str) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    while !bytes.ends_with(end.as_bytes()) {
-        bytes.push(in_time(end, socket.read_u8()).await??);
-    }
-    Ok(String::from_utf8(bytes)?)
 }
 
 #[tokio::test]

@@ -1,4 +1,5 @@
 use futures_util::{SinkExt, StreamExt};
+use outrigger_testbed::raw::read_until;
 use outrigger_testbed::{Sidecar, in_time};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -7,7 +8,6 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role};
 
-use crate::rest::read_until;
 use crate::{Outcome, local};
 
 type WebSocket = tokio_tungstenite::WebSocketStream<TcpStream>;
