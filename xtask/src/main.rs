@@ -5,6 +5,8 @@ mod cluster;
 mod codegen;
 mod conformance;
 mod dist;
+mod fuzz;
+mod schemathesis;
 mod simulate;
 mod soak;
 mod test;
@@ -30,6 +32,10 @@ enum Task {
     Cluster,
     /// Check the daemons' rules against a model, under seeded random faults
     Simulate(simulate::Args),
+    /// Fuzz the sidecar's parsers
+    Fuzz(fuzz::Args),
+    /// Check the REST routes against the OpenAPI file, with random requests
+    Schemathesis(schemathesis::Args),
     /// Measure costs
     #[command(subcommand)]
     Bench(bench::Subject),
@@ -51,6 +57,8 @@ fn main() -> anyhow::Result<()> {
         Task::Tools => tools::run(&sh),
         Task::Cluster => cluster::run(&sh),
         Task::Simulate(args) => simulate::run(&sh, &args),
+        Task::Fuzz(args) => fuzz::run(&sh, &args),
+        Task::Schemathesis(args) => schemathesis::run(&sh, &args),
         Task::Bench(subject) => bench::run(&sh, &subject),
         Task::Soak(args) => soak::run(&sh, &args),
         Task::Dist(task) => dist::run(&sh, &task),

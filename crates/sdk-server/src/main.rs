@@ -2,12 +2,15 @@
 //!
 //! The rules are in `outrigger-gameserver`. This crate connects them to sockets, a clock and a
 //! store, all on one thread.
+#![cfg_attr(fuzzer, no_main, allow(dead_code))]
 
 mod app;
 mod calls;
 mod cluster;
 mod config;
 mod console;
+#[cfg(any(test, fuzzer))]
+mod fuzz;
 mod game;
 mod grpc;
 mod journal;

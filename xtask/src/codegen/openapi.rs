@@ -6,6 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::schema::{Route, Schema, comment};
 
+/// OpenAPI gives the format `int64` no meaning on a string.
+const INT64: &str = "^-?[0-9]{1,19}$";
+
 pub fn generate(schema: &Schema) -> anyhow::Result<Vec<u8>> {
     let mut schemas = Schemas::default();
     let mut paths = json!({});
@@ -83,7 +86,9 @@ fn operation(route: &Route, schemas: &mut Schemas) -> anyhow::Result<Value> {
         }
     };
     if let Some(body) = body {
-        operation["requestBody"] = json!({"required": true, "content": content(body)});
+        // An empty body means `{}`, but it is no ping.
+        let required = method.is_client_streaming();
+        operation["requestBody"] = json!({"required": required, "content": content(body)});
     }
     if !parameters.is_empty() {
         operation["parameters"] = parameters.into();
@@ -136,10 +141,10 @@ impl Schemas {
             Kind::String => json!({"type": "string"}),
             Kind::Bool => json!({"type": "boolean"}),
             Kind::Int32 => json!({"type": "integer", "format": "int32"}),
-            Kind::Int64 => json!({"type": "string", "format": "int64"}),
+            Kind::Int64 => json!({"type": "string", "format": "int64", "pattern": INT64}),
             Kind::Message(message) => match message.full_name() {
                 "google.protobuf.Int64Value" => {
-                    json!({"type": "string", "format": "int64", "nullable": true})
+                    json!({"type": "string", "format": "int64", "pattern": INT64, "nullable": true})
                 }
                 "google.protobuf.FieldMask" => json!({"type": "string"}),
                 _ => self.reference(message)?,

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use crate::{codegen, conformance, tools};
+use crate::{codegen, conformance, schemathesis, tools};
 
 /// In any package, the test target of this name is the one that may start an API server.
 const CLUSTER_TARGET: &str = "cluster";
@@ -42,6 +42,8 @@ pub enum Suite {
     Codegen,
     /// Rust tests that need no other tool
     Rust,
+    /// Random requests from the OpenAPI file
+    Schemathesis,
     /// Rust tests against kube-apiserver and etcd
     Cluster,
     /// The aws provider against moto, an emulator of AWS
@@ -73,6 +75,7 @@ impl Suite {
             Self::Eslint => tools::node_packages(sh, tools::NODE_GAME),
             Self::Actionlint => tools::actionlint(sh).map(drop),
             Self::Rust => Ok(()),
+            Self::Schemathesis => schemathesis::prepare(sh).map(drop),
             Self::Cluster => tools::kubernetes(sh),
             Self::Aws => tools::kubernetes(sh)
                 .and_then(|()| tools::venv(sh, "moto", MOTO_REQUIREMENTS.as_ref()).map(drop)),
@@ -108,6 +111,7 @@ impl Suite {
             }
             Self::Codegen => codegen::run(sh, &codegen::Args { check: true })?,
             Self::Rust => rust_tests(sh)?,
+            Self::Schemathesis => schemathesis::run(sh, &schemathesis::SHORT)?,
             // These mostly wait for timers, so many more than one to a core can run at once.
             Self::Cluster => {
                 cargo_test(sh, &["--test", CLUSTER_TARGET, "--", "--test-threads=12"])?

@@ -1,9 +1,9 @@
 //! Local and test mode: the GameServer comes from a manifest, or is the built-in one.
 
 pub mod allocation;
-mod document;
-mod manifest;
-mod objects;
+pub mod document;
+pub mod manifest;
+pub mod objects;
 mod rehearsal;
 mod stage;
 mod typos;
