@@ -33,6 +33,7 @@ impl Figure {
         }
     }
 
+    /// For any release build.
     pub fn target(self) -> Option<f64> {
         match self {
             Self::Private => Some(10.0),
@@ -43,6 +44,15 @@ impl Figure {
             Self::Grpc | Self::Idle => Some(3.0),
             Self::Writes => Some(4.0),
             Self::Threads => None,
+        }
+    }
+
+    /// For the static binary that a release ships.
+    pub fn static_target(self) -> Option<f64> {
+        match self {
+            Self::Private => Some(20.0),
+            Self::Resident | Self::Rest => Some(10.0),
+            _ => None,
         }
     }
 

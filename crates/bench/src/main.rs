@@ -60,5 +60,8 @@ async fn main() -> anyhow::Result<()> {
         "Medians, with the lowest and highest run. Cores: {}.",
         std::thread::available_parallelism()?
     );
+    if args.peer.is_some() {
+        println!("Static targets are for the binary from `cargo xtask build-sdk-binaries`.");
+    }
     Ok(())
 }

@@ -35,7 +35,8 @@ impl Spread {
 }
 
 pub fn table(figures: &[Figure], ours: &Samples, peer: Option<&Samples>) -> String {
-    let titles = ["Figure", "Outrigger", "Agones", "Times better", "Target", "Met"];
+    let titles =
+        ["Figure", "Outrigger", "Agones", "Times better", "Target", "Met", "Static target", "Met"];
     let columns = if peer.is_some() { titles.len() } else { 2 };
     let mut rows = vec![titles[..columns].iter().map(|&title| title.to_owned()).collect()];
     rows.extend(figures.iter().filter_map(|&figure| row(figure, ours, peer)));
@@ -58,12 +59,17 @@ fn row(figure: Figure, ours: &Samples, peer: Option<&Samples>) -> Option<Vec<Str
         let ratio = peer.median / ours.median;
         // Rounded down, so that a near miss never reads as the target.
         cells.extend([peer.cell(), format!("{:.1}", (ratio * 10.0).floor() / 10.0)]);
-        cells.extend(match figure.target() {
-            Some(target) => [target.to_string(), if ratio >= target { "yes" } else { "NO" }.into()],
-            None => Default::default(),
-        });
+        cells.extend(verdict(ratio, figure.target()));
+        cells.extend(verdict(ratio, figure.static_target()));
     }
     Some(cells)
+}
+
+fn verdict(ratio: f64, target: Option<f64>) -> [String; 2] {
+    match target {
+        Some(target) => [target.to_string(), if ratio >= target { "yes" } else { "NO" }.into()],
+        None => Default::default(),
+    }
 }
 
 fn three_digits(value: f64) -> String {
@@ -89,13 +95,19 @@ mod tests {
         assert_eq!(
             table(&[Writes, Rest, Threads], &ours(), Some(&peer)),
             "\
-| Figure                         | Outrigger     | Agones        | Times better | Target | Met |
-| ------------------------------ | ------------- | ------------- | ------------ | ------ | --- |
-| API writes in a match          | 12 (11 to 90) | 48 (46 to 50) | 4.0          | 4      | yes |
-| CPU per REST GetGameServer, µs | 60.1          | 420           | 6.9          | 7      | NO  |
-| threads after a match          | 1             | 8             | 8.0          |        |     |
+| Figure                         | Outrigger     | Agones        | Times better | Target | Met | Static target | Met |
+| ------------------------------ | ------------- | ------------- | ------------ | ------ | --- | ------------- | --- |
+| API writes in a match          | 12 (11 to 90) | 48 (46 to 50) | 4.0          | 4      | yes |               |     |
+| CPU per REST GetGameServer, µs | 60.1          | 420           | 6.9          | 7      | NO  | 10            | NO  |
+| threads after a match          | 1             | 8             | 8.0          |        |     |               |     |
 "
         );
+    }
+
+    #[test]
+    fn each_target_has_its_own_verdict() {
+        let table = table(&[Rest], &ours(), Some(&Samples(vec![(Rest, 500.0)])));
+        assert!(table.ends_with("| 7      | yes | 10            | NO  |\n"), "{table}");
     }
 
     #[test]
