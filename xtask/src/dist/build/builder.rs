@@ -52,6 +52,8 @@ pub struct Zigbuild {
     pub sysroot: PathBuf,
     pub cargo_home: PathBuf,
     pub cache: PathBuf,
+    /// The linker script of the sidecar for Linux.
+    pub layout: PathBuf,
     pub target_dir: PathBuf,
 }
 
@@ -62,12 +64,23 @@ impl Zigbuild {
             format!("--remap-path-prefix={}=/cargo", self.cargo_home.display()),
             format!("--remap-path-prefix={}=/rust", self.sysroot.display()),
         ];
+        let has_layout = product == Product::SdkServer && target.os() == Os::Linux;
+        // `rustc` is `zigbuild` with flags for the last crate alone.
+        let subcommand = if has_layout { "rustc" } else { "zigbuild" };
+        let mut args = cargo_args(subcommand, product, target, &self.target_dir);
+        args.push("-Zbuild-std=std,panic_abort".into());
         if target.os() == Os::Linux {
             // The musl comes from Zig, since a standard library built from source brings none.
             flags.push("-Clink-self-contained=no".into());
+            // The layout tells functions apart by these names.
+            flags.push("-Csymbol-mangling-version=v0".into());
+            // Leaves out the symboliser of backtraces, which finds nothing in a stripped binary.
+            args.push("-Zbuild-std-features=".into());
         }
-        let mut args = cargo_args("zigbuild", product, target, &self.target_dir);
-        args.push("-Zbuild-std=std,panic_abort".into());
+        if has_layout {
+            let layout = format!("-Clink-arg=-T{}", self.layout.display());
+            args.extend([format!("--bin={product}"), "--".into(), layout].map(OsString::from));
+        }
         let mut env = vec![
             ("CARGO", self.sysroot.join("bin/cargo").into()),
             ("RUSTC", self.sysroot.join("bin/rustc").into()),
@@ -165,11 +178,14 @@ mod tests {
             sysroot: "tools/rust".into(),
             cargo_home: "home/.cargo".into(),
             cache: "work/cache".into(),
+            layout: "work/sidecar.ld".into(),
             target_dir: "work/zigbuild".into(),
         };
         let commands = Target::ALL
             .into_iter()
-            .map(|target| (target, zigbuild.invocation(Product::SdkServer, target)));
+            .map(|target| (Product::SdkServer, target))
+            .chain([(Product::ServiceController, Target::LinuxAmd64)])
+            .map(|(product, target)| (target, zigbuild.invocation(product, target)));
         insta::assert_snapshot!(show(commands));
     }
 

@@ -18,6 +18,7 @@ use builder::{Builder, Cross, Zigbuild};
 pub use zig::zig;
 
 const CROSS_VERSION: &str = "0.2.5";
+const LAYOUT: &str = include_str!("sidecar.ld");
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -103,6 +104,7 @@ fn with_zigbuild(sh: &Shell, product: Product, target: Target) -> anyhow::Result
         sysroot: rust::with_source(sh)?,
         cargo_home: cargo_home()?,
         cache: work_folder("cache"),
+        layout: layout(sh)?,
         target_dir: work_folder("zigbuild"),
     };
     zigbuild.invocation(product, target).run(sh).context(
@@ -110,6 +112,13 @@ fn with_zigbuild(sh: &Shell, product: Product, target: Target) -> anyhow::Result
          system library: see \"Building from source\" in docs/releases.md",
     )?;
     Ok(builder::output(&zigbuild.target_dir, product, target))
+}
+
+/// Named by its content, since Cargo links again for a new argument but not for a changed file.
+fn layout(sh: &Shell) -> anyhow::Result<PathBuf> {
+    let path = work_folder("layout").join(format!("{}.ld", checksums::sha256(LAYOUT.as_bytes())));
+    sh.write_file(&path, LAYOUT)?;
+    Ok(path)
 }
 
 fn with_cross(
