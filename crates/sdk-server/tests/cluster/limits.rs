@@ -6,13 +6,18 @@ use outrigger_testbed::raw::{read_to_close, send};
 use outrigger_testbed::{Link, eventually};
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Map, json};
+use tokio::sync::Mutex;
 use tonic::Code;
 
 use crate::pod::{NO_TIMED_BATCHES, PLAYERS, Pod};
 
+/// A patch of 1 MiB keeps the API server busy for a while, and other tests share it.
+static LARGE_OBJECT: Mutex<()> = Mutex::const_new(());
+
 cases!(the_most_text_that_is_accepted_fits_in_etcd { plain: "x", escaped: "<&>\"\u{1}\u{2028}" });
 
 async fn the_most_text_that_is_accepted_fits_in_etcd(symbols: &str) -> Result<()> {
+    let _turn = LARGE_OBJECT.lock().await;
     let pod = Pod::start_with(json!({}), &[NO_TIMED_BATCHES]).await?;
     // Halving the length fills the object to within a few bytes of the limit.
     let mut accepted = Vec::new();
@@ -37,6 +42,7 @@ async fn the_most_text_that_is_accepted_fits_in_etcd(symbols: &str) -> Result<()
 
 #[tokio::test]
 async fn the_most_keys_that_are_accepted_fit_in_etcd() -> Result<()> {
+    let _turn = LARGE_OBJECT.lock().await;
     let pod = Pod::start(json!({})).await?;
     // The GameServer has four keys of its own, and each of these takes 52 bytes of the 1 MiB.
     let labels: Map<_, _> =
@@ -51,6 +57,7 @@ async fn the_most_keys_that_are_accepted_fit_in_etcd() -> Result<()> {
 #[tokio::test]
 async fn a_value_that_a_large_object_has_no_room_for_is_reported_and_blocks_nothing() -> Result<()>
 {
+    let _turn = LARGE_OBJECT.lock().await;
     let pod = Pod::start(json!({"spec": {"container": "x".repeat(900 << 10)}})).await?;
     pod.add(&"x".repeat(900 << 10)).await?;
     pod.lost_one("refused").await?;
