@@ -9,9 +9,11 @@ use std::ffi::OsStr;
 use outrigger_gameserver::{Outcome, Request};
 use outrigger_k8s::ConnectError;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 
 use crate::sidecar::Sidecar;
 use api::Api;
+use watch::Reply;
 
 const USER_AGENT: &str = concat!("sdk-server/", env!("CARGO_PKG_VERSION"), " (Outrigger)");
 /// The source of the Agones sidecar's events, which dashboards filter on.
@@ -22,8 +24,7 @@ const MAX_OPEN_REQUESTS: usize = 4;
 pub struct Cluster {
     api: Api,
     open_requests: VecDeque<JoinHandle<()>>,
-    /// The latest version seen in a reply, which a healthy watch soon delivers too.
-    replied_version: tokio::sync::watch::Sender<String>,
+    latest_reply: tokio::sync::watch::Sender<Reply>,
 }
 
 impl Cluster {
@@ -36,7 +37,7 @@ impl Cluster {
         Ok(Self {
             api: Api::new(client, namespace, name),
             open_requests: VecDeque::new(),
-            replied_version: tokio::sync::watch::Sender::default(),
+            latest_reply: tokio::sync::watch::Sender::default(),
         })
     }
 
@@ -45,7 +46,7 @@ impl Cluster {
         tokio::spawn(watch::follow(
             self.api.clone(),
             sidecar.clone(),
-            self.replied_version.subscribe(),
+            self.latest_reply.subscribe(),
         ));
         let (events, task) = outrigger_k8s::record_events(self.api.client(), COMPONENT);
         sidecar.send_events_to(events);
@@ -58,15 +59,16 @@ impl Cluster {
             // The oldest is the nearest to an answer from a slow server.
             self.open_requests.pop_back().inspect(|request| request.abort());
         }
-        let (api, sidecar, version) =
-            (self.api.clone(), sidecar.clone(), self.replied_version.clone());
+        let (api, sidecar, reply) = (self.api.clone(), sidecar.clone(), self.latest_reply.clone());
         self.open_requests.push_back(tokio::spawn(async move {
+            let sent = Instant::now();
             let outcome = match patch {
                 Some(patch) => api.patch(patch).await,
                 None => api.read().await,
             };
             if let Outcome::Object(object) = &outcome {
-                version.send_replace(object.metadata.resource_version.clone());
+                let version = object.metadata.resource_version.clone();
+                reply.send_replace(Reply { version, took: sent.elapsed() });
             }
             sidecar.update(|machine, now| machine.finish(ticket, outcome, now));
         }));

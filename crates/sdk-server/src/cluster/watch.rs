@@ -17,6 +17,9 @@ use crate::sidecar::Sidecar;
 const MAX_SILENCE: Duration = Duration::from_secs(90);
 /// How long the watch may take to deliver a version that a reply has shown to exist.
 const MAX_LAG: Duration = Duration::from_secs(5);
+/// It gets this many times the reply's own time on top. An overloaded server is slow at both, and
+/// a new list and watch from each sidecar would only add to its load.
+const LAG_FOR_SLOW_REPLY: u32 = 4;
 /// The deadline for a list or the start of a watch. It doubles each time that it is missed, so that
 /// a slow server gets its time, and a connection that hangs is soon replaced.
 const FIRST_PATIENCE: Duration = Duration::from_secs(5);
@@ -29,10 +32,17 @@ const WATCH_SECONDS: Range<u64> = 300..600;
 /// the same instant. Each comes back at a random moment within this time.
 const SCATTER: Duration = Duration::from_secs(4);
 
+/// The latest reply with an object, whose version a healthy watch soon delivers too.
+#[derive(Default)]
+pub struct Reply {
+    pub version: String,
+    pub took: Duration,
+}
+
 struct Follower {
     api: Api,
     sidecar: Sidecar,
-    replied_version: Receiver<String>,
+    reply: Receiver<Reply>,
     /// Where the watch is, and the next one resumes. Without one, list first.
     version: Option<String>,
     /// When the latest attempt got its watch, if it did.
@@ -47,12 +57,12 @@ enum End {
     Early,
 }
 
-pub async fn follow(api: Api, sidecar: Sidecar, replied_version: Receiver<String>) {
+pub async fn follow(api: Api, sidecar: Sidecar, reply: Receiver<Reply>) {
     let mut backoff = Backoff::new(sidecar.policy().first_retry, fastrand::u64(..));
     let mut follower = Follower {
         api,
         sidecar,
-        replied_version,
+        reply,
         version: None,
         opened: None,
         patience: FIRST_PATIENCE,
@@ -110,21 +120,17 @@ impl Follower {
                     None if Instant::now() >= expiry => return Ok(End::Planned),
                     None => return Ok(End::Early),
                 },
-                Ok(()) = self.replied_version.changed() => {}
+                Ok(()) = self.reply.changed() => {}
                 () = sleep_until(deadline) => {
                     self.version = None;
                     return Ok(End::Planned);
                 }
             }
-            if self.is_behind_a_reply() {
-                deadline = deadline.min(Instant::now() + MAX_LAG);
+            let reply = self.reply.borrow();
+            if self.version.as_ref().is_some_and(|at| is_later_version(&reply.version, at)) {
+                deadline = deadline.min(Instant::now() + MAX_LAG + reply.took * LAG_FOR_SLOW_REPLY);
             }
         }
-    }
-
-    fn is_behind_a_reply(&self) -> bool {
-        let replied = self.replied_version.borrow();
-        self.version.as_ref().is_some_and(|version| is_later_version(&replied, version))
     }
 
     /// Gives the version to watch from.
@@ -178,11 +184,13 @@ impl Follower {
         reply.map_err(|error| self.fail(error))
     }
 
-    /// After a broken connection the watch resumes, and misses no change. After anything else, such
-    /// as an expired version or an object that cannot be read, it starts from a new list.
+    /// After a broken connection the watch resumes, and misses no change. So it does after a 429,
+    /// which asks for fewer requests. After anything else, such as an expired version or an object
+    /// that cannot be read, it starts from a new list.
     fn fail(&mut self, error: Error) -> Error {
         if let Error::Kube(cause) = &error
             && matches!(**cause, kube::Error::Api(_) | kube::Error::SerdeError(_))
+            && error.status() != Some(429)
         {
             self.version = None;
         }

@@ -196,6 +196,38 @@ async fn a_watch_that_stays_silent_behind_a_reply_is_replaced() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_watch_that_is_slow_behind_a_slow_reply_is_kept() -> Result<()> {
+    let pod = Pod::start(json!({})).await?;
+    let mut watch = open(&pod).await?;
+    take_step(&pod, 1).await?;
+    until_step(&mut watch, 1).await?;
+    pod.relay.set(Link::WatchStalled);
+    let trap = pod.relay.trap_patch();
+    pod.increment(1).await?;
+    let patch = trap.caught().await?;
+    pause(3).await;
+    patch.release().await?;
+    pause(7).await;
+    assert_eq!(pod.relay.requests(Kind::List).len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_throttled_watch_resumes_with_no_new_list() -> Result<()> {
+    let pod = Pod::start(json!({})).await?;
+    let mut watch = open(&pod).await?;
+    take_step(&pod, 1).await?;
+    until_step(&mut watch, 1).await?;
+    pod.relay.set(Link::Failing(429));
+    pod.sidecar.process.printed("HTTP 429").await?;
+    take_step(&pod, 2).await?;
+    pod.relay.set(Link::Healthy);
+    until_step(&mut watch, 2).await?;
+    assert_eq!(pod.relay.requests(Kind::List).len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
 async fn sidecars_that_lose_their_watches_together_do_not_come_back_together() -> Result<()> {
     const SIDECARS: usize = 12;
     let server = GameServer::create(json!({})).await?;
