@@ -4,19 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use outrigger_proto::sdk::Empty;
-use outrigger_testbed::{GameServer, Grpc, Sidecar, SidecarCommand, eventually, in_time};
+use outrigger_testbed::{GameServer, GameStreams, Grpc, Sidecar, SidecarCommand, eventually};
 use serde_json::json;
-use tokio::task::JoinSet;
-use tokio_stream::StreamExt;
-use tokio_stream::wrappers::IntervalStream;
-
-const PING_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Game {
     pub server: GameServer,
     pub sidecar: Sidecar,
     pub grpc: Grpc,
-    streams: JoinSet<()>,
+    streams: GameStreams,
 }
 
 /// Stores a new GameServer, and gives the command that starts a sidecar for it.
@@ -30,16 +25,8 @@ impl Game {
     pub async fn start(binary: &Path) -> anyhow::Result<Self> {
         let (server, command) = schedule(binary).await?;
         let sidecar = command.start().await?;
-        let mut grpc = sidecar.grpc().await?;
-        let mut streams = JoinSet::new();
-
-        let mut watch = grpc.sdk.watch_game_server(Empty {}).await?.into_inner();
-        in_time("the first object", watch.message()).await??;
-        streams.spawn(async move { while let Ok(Some(_)) = watch.message().await {} });
-
-        let mut sdk = grpc.sdk.clone();
-        let pings = IntervalStream::new(tokio::time::interval(PING_INTERVAL)).map(|_| Empty {});
-        streams.spawn(async move { drop(sdk.health(pings).await) });
+        let grpc = sidecar.grpc().await?;
+        let streams = GameStreams::open(&grpc).await?;
         // The kubelet's first probe starts the health checks.
         eventually(async || sidecar.probe.send("GET", "/gshealthz", "").await).await?;
 
@@ -56,10 +43,7 @@ impl Game {
 
     /// A sidecar that had dropped the game's streams would look cheaper than it is.
     pub fn finish(mut self) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            self.streams.try_join_next().is_none(),
-            "the watch or the pings ended early"
-        );
+        self.streams.ensure_open()?;
         self.sidecar.process.ensure_running()
     }
 

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use futures_util::stream;
+use futures_util::StreamExt;
 use outrigger_proto::sdk::{self, Empty};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio_stream::wrappers::IntervalStream;
 
 use crate::{Grpc, in_time};
 
@@ -31,10 +32,7 @@ impl GameStreams {
                 sender.send_replace(object);
             }
         });
-        let pings = stream::unfold(tokio::time::interval(PING_INTERVAL), |mut clock| async {
-            clock.tick().await;
-            Some((Empty {}, clock))
-        });
+        let pings = IntervalStream::new(tokio::time::interval(PING_INTERVAL)).map(|_| Empty {});
         tasks.spawn(async move { drop(sdk.health(pings).await) });
         Ok(Self { latest, tasks })
     }
