@@ -18,8 +18,8 @@ use crate::outside::Outside;
 use crate::write::{MARK, PLAYERS, SDK_PREFIX, Write, counter_of, points};
 
 /// With two increments each at most, and the allocator's two, a counter's 26 digits are enough.
-const ROUNDS: u32 = 8;
-const FULL_HOUSE: usize = 6;
+const ROUNDS: u32 = 6;
+const FULL_HOUSE: usize = 4;
 
 pub struct Game<'a> {
     pub streams: GameStreams,

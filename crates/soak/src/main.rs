@@ -48,9 +48,9 @@ impl Args {
         Duration::from_secs(self.seconds.into())
     }
 
-    /// Two minutes on average, or less in a run that would otherwise see few matches end.
+    /// Three minutes on average, or less in a run that would otherwise see few matches end.
     fn match_length(&self) -> Duration {
-        (self.duration() / 5).min(Duration::from_secs(120))
+        (self.duration() / 3).min(Duration::from_secs(180))
     }
 }
 

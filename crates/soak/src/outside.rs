@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use outrigger_testbed::GameServer;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::{sleep, timeout};
 
 use crate::ledger::{Answer, Fate, Ledger, Writer};
 use crate::write::Write;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// Pauses between reads double, so that the stand-ins do not swamp a recovering API server.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// Above the longest back-off of client-go, which is a minute.
 const SETTLING_TIME: Duration = Duration::from_secs(90);
 
@@ -20,11 +22,13 @@ pub struct Outside<'a> {
 
 /// Repeats `attempt` until it gives something, however long that takes.
 pub async fn persist<T>(mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    let mut pause = FIRST_PAUSE;
     loop {
-        match attempt().await {
-            Some(value) => return value,
-            None => sleep(POLL_INTERVAL).await,
+        if let Some(value) = attempt().await {
+            return value;
         }
+        sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
     }
 }
 
@@ -53,13 +57,11 @@ impl Outside<'_> {
 
     /// Gives a slow sidecar time to store what it has acknowledged.
     pub async fn until_settled(&self) {
-        let deadline = Instant::now() + SETTLING_TIME;
-        let is_whole = |object: Value| {
-            self.ledger.compare(&object).iter().all(|(_, fate)| *fate != Fate::Lost)
+        let is_whole = |object: &Value| {
+            self.ledger.compare(object).iter().all(|(_, fate)| *fate != Fate::Lost)
         };
-        while !self.look().await.is_some_and(is_whole) && Instant::now() < deadline {
-            sleep(POLL_INTERVAL).await;
-        }
+        // What is still missing then is counted as lost.
+        let _ = timeout(SETTLING_TIME, persist(async || self.look().await.filter(is_whole))).await;
     }
 
     /// Exactly once: each patch names its version, and the first write shows whether one landed.
