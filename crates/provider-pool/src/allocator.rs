@@ -1,5 +1,6 @@
 //! The rules by which Services get addresses.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use outrigger_load_balancer::{Error, Existing, Family, Result, Spec, Uid};
@@ -33,20 +34,26 @@ impl Allocator {
         self.ledger = Ledger::new(&self.ranges);
         let (recorded, others): (Vec<_>, Vec<_>) =
             existing.iter().partition(|found| !found.recorded.is_empty());
-        for found in recorded {
+        // A record can outlast a spell in another class, during which its address was given again.
+        // So one that the status bears out comes first.
+        let (sure, unsure): (Vec<&Existing>, Vec<_>) =
+            recorded.into_iter().partition(|found| found.recorded == found.shown);
+        let taken: HashSet<_> = sure.iter().flat_map(|found| &found.recorded).collect();
+        for found in sure.into_iter().chain(unsure) {
             // A slip in a flag must not renumber running games.
             for address in found.recorded.iter().filter(|at| !self.ledger.is_in_pool(**at)) {
                 tracing::warn!(service = %found.service, "keeps {address}, outside the pool");
             }
-            self.restore_claim(found, found.recorded.clone());
+            let is_own = |at: &IpAddr| {
+                found.shown.contains(at) || !taken.contains(at) || self.may_adopt(found, *at)
+            };
+            let own = found.recorded.iter().copied().filter(is_own).collect();
+            self.restore_claim(found, own);
         }
         // Such as from another controller, whose place this one takes.
         for found in &others {
-            let is_available = |address: &IpAddr| match &found.spec {
-                _ if !self.ledger.is_in_pool(*address) => false,
-                Some(spec) => self.may_join(spec, *address).is_ok(),
-                None => self.ledger.holders(*address).next().is_none(),
-            };
+            let is_available =
+                |at: &IpAddr| self.ledger.is_in_pool(*at) && self.may_adopt(found, *at);
             let available = found.shown.iter().copied().filter(is_available).collect();
             self.restore_claim(found, available);
         }
@@ -112,6 +119,13 @@ impl Allocator {
     pub fn services(&self) -> impl Iterator<Item = &Uid> {
         let claims = self.ledger.claims().filter(|claim| !claim.addresses.is_empty());
         claims.map(|claim| &claim.service.uid)
+    }
+
+    fn may_adopt(&self, found: &Existing, address: IpAddr) -> bool {
+        match &found.spec {
+            Some(spec) => self.may_join(spec, address).is_ok(),
+            None => self.ledger.holders(address).next().is_none(),
+        }
     }
 
     fn restore_claim(&mut self, found: &Existing, addresses: Vec<IpAddr>) {

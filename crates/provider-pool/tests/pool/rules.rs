@@ -112,6 +112,20 @@ fn a_restart_trusts_our_record_before_a_status() {
 }
 
 #[test]
+fn an_old_record_does_not_take_an_address_from_the_service_that_shows_it() {
+    let specs = [spec("returned", 1), sharing("wiped", 1), sharing("holder", 2)];
+    let mut pool = allocator("10.0.0.0/24");
+    pool.restore(&[
+        found(&specs[0], "10.0.0.7", ""),
+        found(&specs[1], "10.0.0.7", ""),
+        found(&specs[2], "10.0.0.7", "10.0.0.7"),
+    ]);
+    assert_eq!(pool.addresses(&specs[0].service.uid), None);
+    let given = specs.map(|spec| assign(&mut pool, &spec));
+    assert_eq!(given, ["[10.0.0.1]", "[10.0.0.7]", "[10.0.0.7]"]);
+}
+
+#[test]
 fn a_group_that_broke_up_while_no_controller_ran_is_sorted_out() {
     let specs = [spec("left", 1), sharing("stayed", 2), sharing("clashes", 2)];
     let mut pool = allocator("10.0.0.0/24");
