@@ -6,7 +6,7 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use outrigger_service_controller::load_balancer::{
-    Backends, Ensured, Ingress, Provider, Result, Spec, Uid, async_trait,
+    Backends, Ensured, Ingress, Provider, Result, ServiceId, Spec, Uid, async_trait,
 };
 
 use crate::faults::Faults;
@@ -75,7 +75,11 @@ impl Provider for Cloud {
     }
 
     async fn update(&self, spec: &Spec, backends: &Backends) -> Result<()> {
-        let uid = &spec.service.uid;
+        self.update_kept(&spec.service, backends).await
+    }
+
+    async fn update_kept(&self, service: &ServiceId, backends: &Backends) -> Result<()> {
+        let uid = &service.uid;
         self.faults.enter("update", uid.as_str()).await?;
         fs::metadata(self.part(uid, "ports"))?;
         self.set_backends(uid, backends).map(drop)

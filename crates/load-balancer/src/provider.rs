@@ -40,6 +40,13 @@ pub trait Provider: Send + Sync {
     /// creates a balancer; if it fails, `ensure` is called next.
     async fn update(&self, spec: &Spec, backends: &Backends) -> Result<()>;
 
+    /// Like `update`, for a balancer whose spec is not known: its Service has been refused ever
+    /// since this process became the leader. By default that balancer keeps its old backends.
+    async fn update_kept(&self, service: &ServiceId, backends: &Backends) -> Result<()> {
+        let _ = (service, backends);
+        Ok(())
+    }
+
     /// Succeeds once no part of the balancer is left, also if there never was one. It gets no spec,
     /// since the Service may have changed or be gone.
     async fn ensure_deleted(&self, uid: &Uid) -> Result<()>;

@@ -103,6 +103,11 @@ impl Provider for Aws {
         job.ensure_targets(groups.iter(), backends).await
     }
 
+    async fn update_kept(&self, service: &ServiceId, backends: &Backends) -> Result<()> {
+        let groups = self.groups(&service.uid).await?.ours;
+        Job::new(self, service, &()).ensure_targets(groups.iter(), backends).await
+    }
+
     async fn ensure_deleted(&self, uid: &Uid) -> Result<()> {
         for balancer in self.balancer(uid).await?.ours {
             self.delete_balancer(&balancer).await?;
@@ -123,18 +128,18 @@ impl Provider for Aws {
     }
 }
 
-/// One call's work on one Service's balancer.
-struct Job<'a> {
+/// One call's work on one Service's balancer. Its targets alone need no plan.
+struct Job<'a, P = Plan> {
     aws: &'a Aws,
     service: &'a ServiceId,
-    plan: &'a Plan,
+    plan: &'a P,
     /// The balancer's.
     name: String,
     changed: bool,
 }
 
-impl<'a> Job<'a> {
-    fn new(aws: &'a Aws, service: &'a ServiceId, plan: &'a Plan) -> Self {
+impl<'a, P> Job<'a, P> {
+    fn new(aws: &'a Aws, service: &'a ServiceId, plan: &'a P) -> Self {
         Self { aws, service, plan, name: aws.name(&service.uid), changed: false }
     }
 

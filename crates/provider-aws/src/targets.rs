@@ -29,7 +29,7 @@ struct Applied {
     rejection: Option<String>,
 }
 
-impl Job<'_> {
+impl<P> Job<'_, P> {
     /// A Node that cannot be a target is left out. It is an error if that leaves none.
     pub async fn ensure_targets(
         &mut self,

@@ -79,10 +79,33 @@ pub async fn run<P: Provider + 'static>(
     let metrics = Arc::new(Metrics::new());
     let probe = Probe::start(options.health_address, options.health_port, Arc::clone(&metrics));
     let probe = probe.await.map_err(|cause| Error::Listen(options.health_port, cause))?;
+    run_connected(options, client, metrics, probe, provider, shutdown).await
+}
 
+/// For our simulation: [`run`] on this client, with no health port.
+#[doc(hidden)]
+pub async fn run_on<P: Provider + 'static>(
+    client: Client,
+    options: Options,
+    provider: impl AsyncFnOnce(Owner) -> Result<P, BoxError>,
+    shutdown: impl Future<Output = ()> + Send + 'static,
+) -> Result<(), Error> {
+    let metrics = Arc::new(Metrics::new());
+    run_connected(options, client, metrics, Probe::default(), provider, shutdown).await
+}
+
+async fn run_connected<P: Provider + 'static>(
+    options: Options,
+    client: Client,
+    metrics: Arc<Metrics>,
+    probe: Probe,
+    provider: impl AsyncFnOnce(Owner) -> Result<P, BoxError>,
+    shutdown: impl Future<Output = ()> + Send + 'static,
+) -> Result<(), Error> {
     let shutdown = shutdown.boxed().shared();
     let provider = async { provider(owner(&client, &options).await).await };
     let provider = tokio::select! {
+        biased;
         provider = provider => Box::new(provider.map_err(Error::Provider)?),
         () = shutdown.clone() => return Ok(()),
     };

@@ -30,7 +30,7 @@ mod service;
 mod sweep;
 mod term;
 
-pub use app::{BoxError, Error, main, run};
+pub use app::{BoxError, Error, main, run, run_on};
 pub use options::Options;
 pub use outrigger_load_balancer as load_balancer;
 pub use outrigger_load_balancer::Provider;

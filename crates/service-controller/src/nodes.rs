@@ -1,9 +1,10 @@
 //! Which Nodes are backends, and when a change of them is passed on.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use outrigger_load_balancer::{Backend, Backends};
+use tokio::time::Instant;
 
 use crate::api::{Change, objects};
 

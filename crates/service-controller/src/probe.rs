@@ -16,10 +16,11 @@ use crate::metrics::Metrics;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Stops listening when dropped.
+/// Stops listening when dropped. The default one never listens.
+#[derive(Default)]
 pub struct Probe {
     is_ready: Arc<AtomicBool>,
-    server: JoinHandle<io::Result<()>>,
+    server: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Probe {
@@ -48,7 +49,8 @@ impl Probe {
                 "/metrics",
                 get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())),
             );
-        Ok(Self { is_ready, server: tokio::spawn(axum::serve(listener, routes).into_future()) })
+        let server = tokio::spawn(axum::serve(listener, routes).into_future());
+        Ok(Self { is_ready, server: Some(server) })
     }
 
     /// A leader is ready once its caches are full, and a standby once it has read the Lease.
@@ -59,6 +61,6 @@ impl Probe {
 
 impl Drop for Probe {
     fn drop(&mut self) {
-        self.server.abort();
+        self.server.iter().for_each(JoinHandle::abort);
     }
 }

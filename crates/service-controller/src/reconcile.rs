@@ -1,17 +1,17 @@
 //! Carries out one job: the provider's calls and the writes for one Service.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use jiff::Timestamp;
-use outrigger_load_balancer::{Backends, Error, ErrorKind, Ingress, Spec};
+use outrigger_load_balancer::{Backends, Error, ErrorKind, ServiceId, Spec};
 use serde_json::Value;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use crate::api::{self, ApiError};
 use crate::app::Controller;
 use crate::events::{Events, Reason};
-use crate::plan::{Applied, Call, Problem};
+use crate::plan::{Applied, Call, Problem, is_refusal};
 use crate::schedule::{Finished, Job, Next};
 use crate::service::{Service, Wish, status};
 
@@ -61,17 +61,19 @@ impl Work<'_> {
             Wish::Nothing => None,
         };
 
-        let (mut next, mut found) = (Next::Rest, None);
+        let mut next = Next::Rest;
         self.job.record.problem = None;
         if let Some(problem) = problem {
             self.warn(Reason::SyncFailed, &problem.error);
-            if problem.changed_nothing() {
-                found = self.keep_what_there_is().await;
+            if problem.is_refusal() {
+                // A failure is tried again with the Service's next retry.
+                let _ = self.keep_what_there_is(&service.id).await;
             }
             next = self.fall_short(problem);
         }
-        self.write_status(found.as_deref()).await?;
-        if self.job.record.is_serving() || found.is_some() {
+        self.write_status().await?;
+        // After a call that stopped halfway, the status may show an address that was given up.
+        if self.job.record.applied.is_some() && !self.job.record.is_in_doubt {
             self.frees = self.controller.provider.published(&self.job.uid);
         }
         if next == Next::Rest {
@@ -98,10 +100,12 @@ impl Work<'_> {
         metrics.syncs.inc();
         let backends = self.backends();
         let call = provider.ensure(spec, &backends);
-        let ensured = self.controller.call("ensure", call).await?;
-        if ensured.ingress.is_empty() {
-            return Err(Error::failed("the provider gave the load balancer no address"));
-        }
+        let outcome = self.controller.call("ensure", call).await.and_then(|ensured| {
+            let nowhere = || Error::failed("the provider gave the load balancer no address");
+            (!ensured.ingress.is_empty()).then_some(ensured).ok_or_else(nowhere)
+        });
+        let ensured =
+            outcome.inspect_err(|error| self.job.record.is_in_doubt |= !is_refusal(error))?;
         if is_news || ensured.changed {
             let places: Vec<_> = ensured.ingress.iter().map(ToString::to_string).collect();
             let name = provider.name(&self.job.uid);
@@ -110,41 +114,63 @@ impl Work<'_> {
                 &format!("Load balancer {name} is at {}", places.join(", ")),
             );
         }
-        let spec = Arc::clone(spec);
+        let (spec, backends) = (Some(Arc::clone(spec)), Some(backends));
         self.job.record.applied = Some(Applied { spec, backends, ingress: ensured.ingress });
+        self.job.record.is_in_doubt = false;
         Ok(())
     }
 
     async fn update(&mut self, spec: &Spec) -> Result<(), Error> {
-        let Controller { provider, metrics, .. } = self.controller;
-        let (start, backends) = (Instant::now(), self.backends());
+        let backends = self.backends();
+        let call = self.controller.provider.update(spec, &backends);
+        self.set_backends(&backends, call)
+            .await
+            .inspect_err(|_| self.job.record.is_in_doubt = true)?;
+        self.tell(Reason::Updated, &format!("Nodes as backends: {}", backends.len()));
+        self.warn_of_no_backends();
+        Ok(())
+    }
+
+    async fn set_backends(
+        &mut self,
+        backends: &Backends,
+        call: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let (metrics, start) = (&self.controller.metrics, Instant::now());
         metrics.syncs.inc();
-        let outcome = self.controller.call("update", provider.update(spec, &backends)).await;
+        let outcome = self.controller.call("update", call).await;
         metrics.update_latency.observe(start.elapsed().as_secs_f64());
         if let Err(error) = &outcome {
             metrics.node_sync_errors.inc();
             self.warn(Reason::UpdateFailed, error);
         } else if let Some(applied) = &mut self.job.record.applied {
-            applied.backends = Arc::clone(&backends);
-            self.tell(Reason::Updated, &format!("Nodes as backends: {}", backends.len()));
-            self.warn_of_no_backends();
+            applied.backends = Some(Arc::clone(backends));
         }
         outcome
     }
 
-    /// After a refusal, an existing balancer goes on as it was. Gives where it is, if that is not
-    /// in the record.
-    async fn keep_what_there_is(&mut self) -> Option<Vec<Ingress>> {
-        if self.job.record.applied.is_none() {
-            let call = self.controller.provider.get(&self.job.uid);
-            return Some(self.controller.call("get", call).await.ok()?.unwrap_or_default());
+    /// After a refusal, an existing balancer goes on as it was.
+    async fn keep_what_there_is(&mut self, id: &ServiceId) -> Result<(), Error> {
+        let is_sweep = self.job.is_sweep;
+        match self.job.record.upkeep(&self.backends(), is_sweep) {
+            Some(Call::Update(spec)) => return self.update(&spec).await,
+            Some(Call::Ensure(spec)) => match self.ensure(&spec, false).await {
+                // There is no way back to the last good spec.
+                Err(error) if is_refusal(&error) => {}
+                outcome => return outcome,
+            },
+            None if self.job.record.must_find(&self.backends(), is_sweep) => {}
+            None => return Ok(()),
         }
-        // A failure is tried again with the Service's next retry.
-        let _ = match self.job.record.upkeep(&self.backends(), self.job.is_sweep)? {
-            Call::Ensure(spec) => self.ensure(&spec, false).await,
-            Call::Update(spec) => self.update(&spec).await,
-        };
-        None
+        let provider = &self.controller.provider;
+        let ingress = self.controller.call("get", provider.get(&id.uid)).await?.unwrap_or_default();
+        let (exists, backends) = (!ingress.is_empty(), self.backends());
+        self.job.record.applied = Some(Applied { spec: None, backends: None, ingress });
+        self.job.record.is_in_doubt = false;
+        if exists {
+            self.set_backends(&backends, provider.update_kept(id, &backends)).await?;
+        }
+        Ok(())
     }
 
     async fn remove(&mut self) -> Result<Next, ApiError> {
@@ -157,7 +183,7 @@ impl Work<'_> {
         if let Err(error) = self.controller.call("delete", call).await {
             self.warn(Reason::DeleteFailed, &error);
             let next = self.fall_short(Problem { reason: "Deleting", error });
-            return self.write_status(None).await.map(|()| next);
+            return self.write_status().await.map(|()| next);
         }
         let patch = self.job.service.as_ref().and_then(|service| service.patch_to_let_go(scope));
         match self.write(patch).await {
@@ -187,9 +213,9 @@ impl Work<'_> {
         }
     }
 
-    async fn write_status(&mut self, found: Option<&[Ingress]>) -> Result<(), ApiError> {
+    async fn write_status(&mut self) -> Result<(), ApiError> {
         let Some(service) = &self.job.service else { return Ok(()) };
-        self.write(self.job.record.status_patch(service, found, Timestamp::now())).await
+        self.write(self.job.record.status_patch(service, Timestamp::now())).await
     }
 
     async fn write(&mut self, patch: Option<Value>) -> Result<(), ApiError> {

@@ -2,13 +2,13 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::{FusedFuture, join};
 use futures_util::stream::{BoxStream, FuturesUnordered};
 use futures_util::{FutureExt, StreamExt};
 use outrigger_load_balancer::{Error, Uid};
-use tokio::time::{sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::api::{Change, watch};
 use crate::app::{Controller, Shutdown};
@@ -26,14 +26,16 @@ const EVENT_DRAIN: Duration = Duration::from_millis(500);
 /// Returns after `shutdown`, or if the provider cannot start.
 pub async fn lead(controller: &Controller, shutdown: &Shutdown) -> Result<(), Error> {
     let term = tokio::select! {
-        term = Term::begin(controller) => term?,
+        biased;
         () = shutdown.clone() => return Ok(()),
+        term = Term::begin(controller) => term?,
     };
     controller.probe.set_ready(true);
     let (events, recording) =
         Events::new(controller.client.clone(), Arc::clone(&controller.metrics));
     let mut recording = pin!(recording);
     tokio::select! {
+        biased;
         () = term.run(&events, shutdown) => {}
         () = &mut recording => return Ok(()),
     }
@@ -115,13 +117,15 @@ impl<'a> Term<'a> {
             let deadline = deadlines.into_iter().flatten().fold(self.next_sweep, Instant::min);
             // A provider that never waits must not starve the Lease's renewal.
             tokio::task::coop::consume_budget().await;
+            // The watches cannot starve the jobs: each runs dry at the end of what it has received.
             tokio::select! {
-                Some(finished) = jobs.next() => self.schedule.finish(finished, Instant::now()),
-                Some(change) = self.service_changes.next() => self.schedule.observe(change),
-                Some(change) = self.node_changes.next() => self.nodes.observe(change, Instant::now()),
-                found = &mut orphans => self.adopt(found),
-                () = sleep_until(deadline.into()) => {}
+                biased;
                 () = &mut shutdown => break,
+                Some(change) = self.node_changes.next() => self.nodes.observe(change, Instant::now()),
+                Some(change) = self.service_changes.next() => self.schedule.observe(change),
+                found = &mut orphans => self.adopt(found),
+                Some(finished) = jobs.next() => self.schedule.finish(finished, Instant::now()),
+                () = sleep_until(deadline) => {}
             }
         }
         let _ = timeout(JOB_DRAIN, jobs.count()).await;

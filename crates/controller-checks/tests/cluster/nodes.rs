@@ -63,6 +63,22 @@ async fn a_service_that_waited_for_its_finalizer_gets_the_nodes_as_they_are_now(
 }
 
 #[tokio::test]
+async fn a_service_that_became_invalid_follows_the_nodes_after_a_restart() -> Result<()> {
+    let (site, _nodes) = (Site::new().await?, NODES.write().await);
+    let controller = site.start().await?;
+    let service = site.served("game").await?;
+    drop(controller);
+    service.edit(json!({"spec": {"loadBalancerIP": "auto"}})).await?;
+    let node = Node::create(&site.namespace.admin, "node", "10.0.0.1", json!({})).await?;
+
+    let _controller = site.start().await?;
+    service.condition("Invalid").await?;
+    site.part_is(&service, "backends", "node [10.0.0.1]").await?;
+    node.delete().await?;
+    site.part_is(&service, "backends", "").await
+}
+
+#[tokio::test]
 async fn a_hundred_joins_are_a_few_updates_and_a_failed_one_is_retried() -> Result<()> {
     let (site, _nodes) = (Site::new().await?, NODES.write().await);
     let controller = site.start().await?;

@@ -113,6 +113,20 @@ async fn a_bad_edit_is_named_and_the_balancer_stays_also_through_a_restart() -> 
 }
 
 #[tokio::test]
+async fn a_bad_edit_after_a_half_applied_one_brings_back_the_last_good_settings() -> Result<()> {
+    let site = Site::new().await?;
+    let _controller = site.start().await?;
+    let service = site.served("game").await?;
+    let good = std::fs::read_to_string(site.part(&service, "ports"))?;
+    site.fault("ensure-half", "fail");
+    service.edit(json!({"spec": {"ports": [{"port": 80}]}})).await?;
+    service.condition("Failed").await?;
+    site.part_is(&service, "ports", "TCP 80").await?;
+    service.edit(json!({"spec": {"loadBalancerIP": "auto"}})).await?;
+    site.part_is(&service, "ports", &good).await
+}
+
+#[tokio::test]
 async fn other_conditions_are_kept_and_a_time_beyond_reason_stops_nothing() -> Result<()> {
     let site = Site::new().await?;
     let service = site.service("game", Value::Null).await?;

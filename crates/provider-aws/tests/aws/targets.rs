@@ -21,6 +21,18 @@ async fn an_update_sends_only_the_difference_to_every_group() {
 }
 
 #[tokio::test]
+async fn a_balancer_follows_the_nodes_without_its_spec_and_no_other_does() {
+    let cloud = Cloud::new().await;
+    let (kept, other) = (spec(&[tcp(1, 30001), udp(2, 30002)]), spec(&[tcp(3, 30003)]));
+    for spec in [&kept, &other] {
+        cloud.ensure(spec).await.unwrap();
+    }
+    cloud.aws.update_kept(&kept.service, &cloud.nodes[1..].into()).await.unwrap();
+    assert_eq!(cloud.routes(&kept).await, ["TCP 1 > TCP 30001 b c", "UDP 2 > UDP 30002 b c"]);
+    assert_eq!(cloud.routes(&other).await, ["TCP 3 > TCP 30003 a b c"]);
+}
+
+#[tokio::test]
 async fn many_nodes_go_in_batches() {
     let cloud = Cloud::new().await;
     let spec = spec(&[tcp(1, 30001)]);

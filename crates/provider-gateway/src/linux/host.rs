@@ -6,11 +6,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use outrigger_load_balancer::Family;
-
 use super::flows::Flows;
 use super::kernel::{Addresses, Announcer};
-use super::plan::Plan;
+use super::plan::{FAMILIES, Plan};
 use super::table::Table;
 use super::wanted::Role;
 use super::worker::Shared;
@@ -68,7 +66,7 @@ impl Host {
             let mut wanted = shared.wanted();
             wanted.adopt(self.table.plan());
             wanted.set_foreign(self.addresses.foreign());
-            (wanted.role(), wanted.plan(), [Family::V4, Family::V6].map(|f| wanted.nodes(f)))
+            (wanted.role(), wanted.plan(), FAMILIES.map(|family| wanted.nodes(family)))
         };
         let is_new_role = last.as_ref().is_none_or(|(last, _)| *last != role);
         let is_new_plan = last.as_ref().is_none_or(|(_, last)| !Arc::ptr_eq(last, &plan));

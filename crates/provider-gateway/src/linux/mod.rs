@@ -11,13 +11,14 @@ mod table;
 mod wanted;
 mod worker;
 
+use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use outrigger_load_balancer::{
-    Backends, Ensured, Error, Existing, Ingress, IpMode, Owner, Provider, Result, Spec, Uid,
-    async_trait,
+    Backends, Ensured, Error, Existing, Ingress, IpMode, Owner, Provider, Result, ServiceId, Spec,
+    Uid, async_trait,
 };
 use outrigger_provider_pool::{AddressRange, Allocator};
 
@@ -65,8 +66,12 @@ impl Provider for Gateway {
         Ok(Ensured::new(ingress(&addresses), changed || repaired))
     }
 
+    async fn update(&self, spec: &Spec, backends: &Backends) -> Result<()> {
+        self.update_kept(&spec.service, backends).await
+    }
+
     /// All Services share their lists of Nodes, so the first call does the work for all.
-    async fn update(&self, _: &Spec, backends: &Backends) -> Result<()> {
+    async fn update_kept(&self, _: &ServiceId, backends: &Backends) -> Result<()> {
         self.worker.wanted().set_backends(backends);
         self.worker.settled().await
     }
@@ -84,14 +89,16 @@ impl Provider for Gateway {
 
     async fn start(&self, existing: &[Existing]) -> Result<()> {
         lock(&self.allocator).restore(existing);
-        let (mut balancers, mut unusable) = (Vec::new(), Vec::new());
+        let (mut balancers, mut unusable) = (Vec::new(), HashMap::new());
         for found in existing.iter().filter(|found| !found.recorded.is_empty()) {
+            let held = lock(&self.allocator).addresses(&found.service.uid).map(Vec::from);
+            let Some(held) = held else { continue };
             match found.spec.as_deref().filter(|spec| plan::check_supported(spec).is_ok()) {
-                Some(spec) => balancers.extend(self.balancers(spec, &found.recorded)),
-                None => unusable.push((self.name(&found.service.uid), found.recorded.clone())),
+                Some(spec) => balancers.extend(self.balancers(spec, &held)),
+                None => _ = unusable.insert(self.name(&found.service.uid), held),
             }
         }
-        self.worker.wanted().lead(balancers, unusable.into_iter().collect());
+        self.worker.wanted().lead(balancers, unusable);
         self.worker.settled().await
     }
 

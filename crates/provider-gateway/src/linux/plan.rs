@@ -10,6 +10,8 @@ use outrigger_load_balancer::{Error, Family, IpNet, Protocol, Result, Spec, Traf
 /// The longest affinity that Kubernetes allows.
 const DAY: u64 = 86_400;
 
+pub const FAMILIES: [Family; 2] = [Family::V4, Family::V6];
+
 pub type Nodes = BTreeSet<IpAddr>;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -5,11 +5,9 @@ use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use outrigger_load_balancer::Family;
-
 use super::kernel::{Nft, Nftables};
-use super::plan::Plan;
-use super::rules::{self, Layout, Listing, Name, Script};
+use super::plan::{FAMILIES, Plan};
+use super::rules::{self, Layout, Listing, Script};
 
 pub struct Table {
     layout: Layout,
@@ -121,7 +119,7 @@ impl Table {
     /// The addresses that another host has announced.
     pub fn yielded(&mut self) -> io::Result<BTreeSet<IpAddr>> {
         let mut yielded = BTreeSet::new();
-        for set in yielded_sets() {
+        for set in FAMILIES.map(rules::yielded_set) {
             yielded.extend(self.kernel.addresses(&self.layout.table, &set)?);
         }
         Ok(yielded)
@@ -129,7 +127,7 @@ impl Table {
 
     pub fn reclaim(&mut self) -> io::Result<()> {
         let mut script = Script::new(&self.layout);
-        for set in yielded_sets() {
+        for set in FAMILIES.map(rules::yielded_set) {
             if !self.kernel.addresses(&self.layout.table, &set)?.is_empty() {
                 script.flush(&set);
             }
@@ -147,8 +145,4 @@ impl Table {
         self.generation = self.kernel.generation().ok().filter(|now| Some(*now) == expected);
         Ok(())
     }
-}
-
-fn yielded_sets() -> [Name; 2] {
-    [Family::V4, Family::V6].map(rules::yielded_set)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use outrigger_load_balancer::{Backends, Family};
 
-use super::plan::{Balancer, Group, Key, Nodes, Plan};
+use super::plan::{Balancer, FAMILIES, Group, Key, Nodes, Plan};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
@@ -80,7 +80,7 @@ impl Wanted {
     /// Makes these all the balancers of this name. Returns whether that is a change.
     pub fn replace(&mut self, name: &str, balancers: Vec<Balancer>) -> bool {
         let mut changed = false;
-        for family in [Family::V4, Family::V6] {
+        for family in FAMILIES {
             let key = (name.into(), family);
             let new = balancers.iter().find(|balancer| balancer.group.family == family);
             if self.balancers.get(&key).map(Arc::as_ref) == new {
@@ -104,7 +104,7 @@ impl Wanted {
     pub fn set_backends(&mut self, backends: &Backends) {
         if self.backends.as_ref().is_none_or(|(known, _)| !Arc::ptr_eq(known, backends)) {
             let of = |family| Arc::new(backends.iter().filter_map(|b| b.address(family)).collect());
-            self.backends = Some((Arc::clone(backends), [Family::V4, Family::V6].map(of)));
+            self.backends = Some((Arc::clone(backends), FAMILIES.map(of)));
             self.plan = None;
         }
     }

@@ -54,6 +54,18 @@ async fn a_service_that_has_become_invalid_goes_on_and_one_that_is_gone_does_not
 }
 
 #[tokio::test]
+async fn a_service_that_has_become_invalid_follows_the_nodes() -> Result<()> {
+    let (mut lab, invalid) = (Lab::new(&[]).await?, spec("invalid"));
+    let mut found = Existing::new(invalid.service.clone(), None);
+    found.recorded = lab.ensure(&invalid).await?;
+
+    lab.replace_provider(&[]).await?;
+    lab.provider.start(std::slice::from_ref(&found)).await?;
+    lab.provider.update_kept(&found.service, &backends(&[1])).await?;
+    lab.spread_is(&found.recorded, &[1]).await
+}
+
+#[tokio::test]
 async fn other_flags_apply_to_new_flows_and_spare_the_old() -> Result<()> {
     let (mut lab, spec) = (Lab::new(&[]).await?, spec("game"));
     let addresses = lab.ensure(&spec).await?;

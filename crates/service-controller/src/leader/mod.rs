@@ -6,14 +6,14 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Api;
 use kube::api::PostParams;
-use tokio::time::{sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::api::{ApiError, within};
 use crate::app::Controller;
@@ -112,7 +112,7 @@ impl<'a> Elector<'a> {
                 sleep(period).await;
                 self.attempt().await
             };
-            match timeout_at(deadline.into(), attempt).await {
+            match timeout_at(deadline, attempt).await {
                 Ok(Ok(Attempt::Won(renewed))) => *lock(until) = renewed,
                 Ok(Err(error)) => tracing::warn!("cannot renew the Lease: {error}"),
                 Ok(Ok(Attempt::Lost { .. })) | Err(_) => return,

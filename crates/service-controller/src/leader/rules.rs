@@ -1,9 +1,10 @@
 //! Who may take a Lease. Only this process's monotonic clock counts: the times in a Lease are
 //! compared for equality and no more, so clocks need not agree.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::LeaseSpec;
+use tokio::time::Instant;
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {

@@ -5,11 +5,12 @@ mod queue;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use outrigger_load_balancer::Uid;
+use tokio::time::Instant;
 
 use crate::api::Change;
 use crate::plan::Record;
@@ -25,9 +26,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(300);
 const REPAIRS_PER_SWEEP: u32 = 3;
 
 pub struct Schedule {
-    entries: HashMap<Uid, Entry>,
+    /// Ordered, so that the same events always give the same jobs.
+    entries: BTreeMap<Uid, Entry>,
     queue: Queue,
-    blocked: HashSet<Uid>,
+    blocked: BTreeSet<Uid>,
     /// Counts the times that something was freed.
     epoch: u64,
 }
@@ -50,9 +52,9 @@ struct Entry {
 impl Schedule {
     pub fn new(concurrency: usize) -> Self {
         Self {
-            entries: HashMap::new(),
+            entries: BTreeMap::new(),
             queue: Queue::new(concurrency),
-            blocked: HashSet::new(),
+            blocked: BTreeSet::new(),
             epoch: 0,
         }
     }
@@ -154,7 +156,8 @@ impl Schedule {
         }
         if frees {
             self.epoch += 1;
-            self.blocked.drain().for_each(|uid| self.queue.push(&uid, Priority::Retry));
+            let blocked = std::mem::take(&mut self.blocked);
+            blocked.iter().for_each(|uid| self.queue.push(uid, Priority::Retry));
         }
     }
 

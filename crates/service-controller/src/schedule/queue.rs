@@ -1,9 +1,9 @@
 //! Services waiting for a turn, each at most once.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Instant;
 
 use outrigger_load_balancer::Uid;
+use tokio::time::Instant;
 
 /// The most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -48,7 +48,7 @@ impl World {
     fn succeed(&mut self, mut job: Job) {
         let Wish::Balancer(spec) = job.service.as_ref().unwrap().wish.clone() else { panic!() };
         let ingress = vec![Ingress::Ip([10, 0, 0, 1].into(), IpMode::Vip)];
-        job.record.applied = Some(Applied { spec, backends: [].into(), ingress });
+        job.record.applied = Some(Applied { spec: Some(spec), backends: Some([].into()), ingress });
         self.finish(job, Next::Rest);
     }
 

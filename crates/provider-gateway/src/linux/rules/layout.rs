@@ -6,7 +6,7 @@ use outrigger_load_balancer::Family;
 
 use super::Objects;
 use super::names::*;
-use crate::linux::plan::{Balancer, Group, Nodes, Plan};
+use crate::linux::plan::{Balancer, FAMILIES, Group, Nodes, Plan};
 
 /// What the rules depend on besides the plan.
 pub struct Layout {

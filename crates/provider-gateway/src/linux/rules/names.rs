@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use outrigger_load_balancer::{Family, Protocol};
 
-use crate::linux::plan::{Balancer, Group};
+use crate::linux::plan::{Balancer, FAMILIES, Group};
 
 /// nftables sees ARP only in a table of that family, so there are two tables of one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,8 +35,6 @@ impl std::fmt::Display for Name {
         f.write_str(&self.name)
     }
 }
-
-pub(super) const FAMILIES: [Family; 2] = [Family::V4, Family::V6];
 
 /// Each of these sets exists once for each family.
 pub(super) const ADDRESSES: &str = "addresses";

@@ -9,7 +9,7 @@ use outrigger_load_balancer::{Family, Protocol};
 
 use super::names::*;
 use super::{Element, Listing};
-use crate::linux::plan::{Balancer, Group, Nodes, Plan};
+use crate::linux::plan::{Balancer, FAMILIES, Group, Nodes, Plan};
 
 impl Listing {
     pub fn plan(&self) -> Plan {
