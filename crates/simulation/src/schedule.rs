@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 pub(crate) type Tally = BTreeMap<&'static str, u64>;
 
+#[derive(Default)]
 pub struct Schedule {
     /// The only source of chance.
     pub random: Rng,

@@ -1,5 +1,6 @@
 //! Builds the simulations optimised, and runs them.
 
+mod controller;
 mod mutants;
 mod sidecar;
 
@@ -29,6 +30,8 @@ pub struct Args {
 enum Subject {
     /// The sidecar's state machine
     Sidecar,
+    /// The service controller
+    Controller,
 }
 
 /// How to run a subject, and how to break it.
@@ -42,6 +45,7 @@ impl Subject {
     fn simulation(self) -> &'static Simulation {
         match self {
             Self::Sidecar => &sidecar::SIMULATION,
+            Self::Controller => &controller::SIMULATION,
         }
     }
 }

@@ -1,0 +1,119 @@
+//! `simulate-controller`: real controllers, on tokio's paused clock, between an API server and a
+//! cloud that are both in memory and both unreliable.
+//!
+//! A schedule has three acts. Users and faults do their worst. The faults end, and everything must
+//! [settle](settled). Then every Service is deleted and new ones ask for the whole pool, which
+//! shows up whatever was leaked. [`model`] watches throughout.
+
+mod api;
+mod cloud;
+mod model;
+mod provider;
+mod replica;
+mod service;
+mod settled;
+mod setup;
+mod users;
+mod world;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use outrigger_simulation::{Schedule, Subject};
+use tokio::time::{Instant, sleep};
+
+use setup::Setup;
+use world::Shared;
+
+const CONTROLLER: Subject = Subject {
+    name: "controller",
+    covers: &[
+        api::FAULTS,
+        api::WATCH_FAULTS,
+        provider::FAULTS,
+        users::EDITS,
+        users::TAMPERING,
+        replica::FAULTS,
+        model::OUTCOMES,
+    ],
+    play,
+};
+
+/// Twice the longest back-off, and time for a new leader and its sweep.
+const PATIENCE: Duration = Duration::from_secs(900);
+
+fn main() -> ExitCode {
+    CONTROLLER.main()
+}
+
+fn play(schedule: &mut Schedule) -> Result<()> {
+    // The controller draws its jitter and its identity from this thread's generator.
+    fastrand::seed(schedule.random.u64(..));
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build()?.block_on(async {
+        let loan = world::Loan::new(schedule);
+        let world = loan.world();
+        let count = world.lock().setup.replicas;
+        let replicas: FuturesUnordered<_> =
+            (0..count).map(|index| replica::start(world, index)).collect();
+        let outcome = tokio::select! {
+            biased;
+            outcome = acts(world) => outcome,
+            _ = replicas.count() => Err(anyhow::anyhow!("every replica has ended")),
+        };
+        world.lock().verdict().and(outcome)
+    })
+}
+
+async fn acts(world: &Shared) -> Result<()> {
+    let Setup { steps, longest_pause, .. } = world.lock().setup;
+    for _ in 0..steps {
+        let pause = world.lock().pause(&[0, 20, 300, 3000, longest_pause]);
+        sleep(pause).await;
+        let mut world = world.lock();
+        world.verdict()?;
+        users::act(&mut world);
+    }
+    world.lock().calm_down();
+    settle(world).await.context("after the faults")?;
+    users::start_afresh(&mut world.lock());
+    settle(world).await.context("after every Service was replaced")
+}
+
+async fn settle(world: &Shared) -> Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        let world = world.lock();
+        world.verdict()?;
+        let outcome = settled::check(&world);
+        if outcome.is_ok() || Instant::now() >= deadline {
+            return outcome;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quick_set_of_schedules_passes_and_covers_every_fault() {
+        let report = CONTROLLER.run(0, 300);
+        assert!(report.passed(), "{report}");
+    }
+
+    #[test]
+    fn a_seed_always_gives_the_same_steps() {
+        for seed in 0..10 {
+            let reports = [(); 2].map(|()| CONTROLLER.run(seed, 1).to_string());
+            // What follows is the time that the run took.
+            let [first, second] =
+                reports.each_ref().map(|it| it.split_once(" passed in").unwrap().0);
+            assert!(first.lines().count() > 20 && first == second, "seed {seed}");
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! What people, and other programs, do to the cluster and the cloud.
+
+use outrigger_service_controller::load_balancer::Uid;
+
+use crate::service::{Ask, Flaw, Kind, Service, pool_address};
+use crate::setup::POOL;
+use crate::world::{World, names};
+
+pub const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+const FRESH_NAMES: [&str; POOL.len()] = ["x", "y", "z"];
+const NODES: [&str; 3] = ["n1", "n2", "n3"];
+pub const OTHER_FINALIZER: &str = "example.com/other";
+
+type Action = fn(&mut World, Service);
+
+const EDIT_TABLE: [(Action, &str); 8] = [
+    (change_port, "Service: its port is changed"),
+    (request_address, "Service: its requested address is changed"),
+    (share, "Service: its sharing key is changed"),
+    (spoil_or_mend, "Service: it is spoilt or mended"),
+    (retype, "Service: its type or class is changed"),
+    (toggle_other_finalizer, "Service: another's finalizer comes or goes"),
+    (delete_or_make_again, "Service: it is deleted, and perhaps made again"),
+    (change_node, "Node: it joins, is tainted or goes"),
+];
+pub const EDITS: &[&str] = &names(&EDIT_TABLE);
+
+const TAMPERING_TABLE: [(Action, &str); 5] = [
+    (strip_finalizers, "tampering: finalizers are stripped"),
+    (force_and_make_again, "tampering: a Service is forced out and made again"),
+    (wipe_ingress, "tampering: an ingress is wiped"),
+    (wipe_status, "tampering: a status is wiped"),
+    (delete_balancer, "tampering: a balancer is deleted"),
+];
+pub const TAMPERING: &[&str] = &names(&TAMPERING_TABLE);
+
+/// Takes one random step.
+pub fn act(world: &mut World) {
+    let replica = world.schedule.random.usize(..world.setup.replicas);
+    if world.may_strike(replica, 1) {
+        return;
+    }
+    // Many bugs need a run of edits to one Service.
+    if world.schedule.chance(60) {
+        world.focus = world.schedule.pick(&NAMES);
+    }
+    let name = world.focus;
+    let Some(service) = world.store.services.get(name).cloned() else {
+        let ask = draw_ask(world);
+        return create(world, name, ask);
+    };
+    let tampering = world.fault(world.setup.tampering, &TAMPERING_TABLE);
+    if let Some(action) = tampering.or_else(|| world.fault(100, &EDIT_TABLE)) {
+        action(world, service);
+    }
+}
+
+/// Deletes every Service, and makes one for each address of the pool.
+pub fn start_afresh(world: &mut World) {
+    for mut service in world.store.services.clone().into_values() {
+        // Another class's controller removes the shared finalizer.
+        let is_anothers = service.ask.kind == Kind::OtherClass && world.setup.class.is_none();
+        service.finalizers.retain(|finalizer| finalizer != OTHER_FINALIZER && !is_anothers);
+        world.model.history(&service.uid).was_stripped |= is_anothers;
+        delete(world, service);
+    }
+    FRESH_NAMES.into_iter().for_each(|name| create(world, name, Ask { port: 1, ..Ask::default() }));
+}
+
+fn draw_ask(world: &mut World) -> Ask {
+    let schedule = &mut world.schedule;
+    Ask {
+        kind: Kind::OurClass,
+        port: schedule.random.u16(1..=3),
+        address: schedule.chance(15).then(|| pool_address(schedule.pick(&POOL))),
+        sharing_key: schedule.chance(15).then_some("red"),
+        flaw: None,
+    }
+}
+
+fn create(world: &mut World, name: &'static str, ask: Ask) {
+    let created = world.store.next_version();
+    let service = Service {
+        name,
+        uid: Uid::new(&format!("{name}{created}")),
+        version: created,
+        created,
+        is_terminating: false,
+        finalizers: Vec::new(),
+        ask,
+        ingress: Vec::new(),
+        conditions: Vec::new(),
+    };
+    world.put_service("user", service);
+}
+
+fn change_port(world: &mut World, mut service: Service) {
+    service.ask.port = service.ask.port % 3 + 1;
+    world.put_service("user", service);
+}
+
+fn request_address(world: &mut World, mut service: Service) {
+    let address = pool_address(world.schedule.pick(&POOL));
+    service.ask.address = Some(address).filter(|new| service.ask.address != Some(*new));
+    world.put_service("user", service);
+}
+
+fn share(world: &mut World, mut service: Service) {
+    let key = world.schedule.pick(&["red", "red", "blue"]);
+    service.ask.sharing_key = Some(key).filter(|new| service.ask.sharing_key != Some(new));
+    world.put_service("user", service);
+}
+
+fn spoil_or_mend(world: &mut World, mut service: Service) {
+    let flaw = world.schedule.pick(&[Flaw::Invalid, Flaw::Unsupported]);
+    service.ask.flaw = service.ask.flaw.is_none().then_some(flaw);
+    world.put_service("user", service);
+}
+
+/// The API server lets a class change only by way of another type, and then wipes the ingress.
+fn retype(world: &mut World, mut service: Service) {
+    // A balancer whose Service has gone to another class may be left to the sweep.
+    let other = if world.setup.sweeps { Kind::OtherClass } else { Kind::OurClass };
+    service.ask.kind = match service.ask.kind {
+        Kind::ClusterIp => world.schedule.pick(&[Kind::OurClass, Kind::OurClass, other]),
+        Kind::OurClass | Kind::OtherClass => Kind::ClusterIp,
+    };
+    service.ingress.clear();
+    let name = service.name;
+    world.put_service("user", service);
+    if let Some(again) = world.store.services.get(name).cloned()
+        && again.ask.kind == Kind::ClusterIp
+        && world.schedule.chance(40)
+    {
+        retype(world, again);
+    }
+}
+
+fn toggle_other_finalizer(world: &mut World, mut service: Service) {
+    if service.has(OTHER_FINALIZER) || service.is_terminating {
+        service.finalizers.retain(|finalizer| finalizer != OTHER_FINALIZER);
+    } else {
+        service.finalizers.push(OTHER_FINALIZER.into());
+    }
+    world.put_service("user", service);
+}
+
+fn delete(world: &mut World, service: Service) {
+    world.put_service("user", Service { is_terminating: true, ..service });
+}
+
+fn delete_or_make_again(world: &mut World, service: Service) {
+    let action = world.schedule.pick::<Action>(&[delete, make_again]);
+    action(world, service);
+}
+
+/// The name is free at once only if no finalizer holds it.
+fn make_again(world: &mut World, service: Service) {
+    let (name, ask) = (service.name, service.ask);
+    delete(world, service);
+    if !world.store.services.contains_key(name) {
+        create(world, name, ask);
+    }
+}
+
+fn change_node(world: &mut World, _: Service) {
+    let name = world.schedule.pick(&NODES);
+    let is_backend = world.schedule.pick(&[Some(true), Some(true), Some(false), None]);
+    world.trace(format_args!("user: Node {name} is a backend: {is_backend:?}"));
+    world.store.put_node(name, is_backend);
+}
+
+fn strip_finalizers(world: &mut World, service: Service) {
+    world.model.history(&service.uid).was_stripped = true;
+    world.put_service("tamperer", Service { finalizers: Vec::new(), ..service });
+}
+
+fn force_and_make_again(world: &mut World, service: Service) {
+    world.model.history(&service.uid).was_stripped = true;
+    make_again(world, Service { finalizers: Vec::new(), ..service });
+}
+
+fn wipe_ingress(world: &mut World, service: Service) {
+    world.put_service("tamperer", Service { ingress: Vec::new(), ..service });
+}
+
+fn wipe_status(world: &mut World, service: Service) {
+    world.model.history(&service.uid).may_move = true;
+    wipe_ingress(world, Service { conditions: Vec::new(), ..service });
+}
+
+fn delete_balancer(world: &mut World, service: Service) {
+    world.trace(format_args!("tamperer: deletes any balancer of {}", service.uid));
+    world.cloud.delete(&service.uid);
+}
