@@ -123,6 +123,10 @@ impl Game {
         self.sdk.enqueue(Client::shutdown).wait()?;
         match self.sdk.with_timeout(Duration::from_secs(5)).flush() {
             Ok(()) => println!("shut down, with every write stored"),
+            // As in any scale-down: the deletion came first, so Shutdown had nothing left to do.
+            Err(error) if matches!(error.dropped_writes(), [w] if w.reason == "final_state") => {
+                println!("shut down, and the server was ending already");
+            }
             // The sidecar is Agones's, or got the same SIGTERM and is storing the rest by itself.
             Err(error) => println!("shut down, but {error}"),
         }
