@@ -1,6 +1,6 @@
 //! Slots that each keep one pod running, as a Fleet and the kubelet do.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::future::pending;
 use std::time::Duration;
@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
-use outrigger_testbed::{Front, GameServer, Namespace, Ports, Sidecar, free_port, in_time};
+use outrigger_testbed::{
+    Front, GameServer, Namespace, Ports, Sidecar, SidecarCommand, free_port, in_time,
+};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, RwLock, RwLockReadGuard, watch};
 use tokio::time::sleep;
@@ -27,6 +29,7 @@ pub struct Fleet<'a> {
     pub namespace: Namespace,
     pub front: Front,
     pub sidecars: RefCell<BTreeMap<Slot, Sidecar>>,
+    pub failed_starts: Cell<u32>,
     /// A fault holds this, so that the only evictions during one are those of `failing_node`.
     pub calm: RwLock<()>,
     pub failing_node: Notify,
@@ -78,6 +81,7 @@ impl<'a> Fleet<'a> {
             front: namespace.front().await?,
             namespace,
             sidecars: RefCell::default(),
+            failed_starts: Cell::default(),
             calm: RwLock::default(),
             failing_node: Notify::new(),
             attached: watch::Sender::new(0),
@@ -95,12 +99,7 @@ impl<'a> Fleet<'a> {
     pub async fn until_full(&self) -> Result<()> {
         let mut attached = self.attached.subscribe();
         while *attached.borrow_and_update() < self.args.count {
-            let progress = in_time("a game to reach its sidecar", attached.changed()).await;
-            self.sidecars
-                .borrow_mut()
-                .values_mut()
-                .try_for_each(|it| it.process.ensure_running())?;
-            progress??;
+            in_time("a game to reach its sidecar", attached.changed()).await??;
         }
         Ok(())
     }
@@ -126,13 +125,16 @@ impl<'a> Fleet<'a> {
             async || GameServer::create_in(&self.namespace, self.manifest(slot)).await.ok();
         let server = persist(create).await;
         let command = Sidecar::command(&self.args.binary).beside(&server, self.front.kubeconfig());
-        self.sidecars.borrow_mut().insert(slot, command.ports(ports).quiet().spawn()?);
+        let command = command.ports(ports).quiet();
 
         let ledger = Ledger::default();
         let outside = Outside { server: &server, ledger: &ledger };
         let (mut lot, length) = (random.clone().fork(), self.args.match_length());
-        let attach = async || Game::attach(ports, &outside, length, random.clone()).await.ok();
-        let mut game = persist(attach).await;
+        let attach = async || match self.keep_running(slot, &command) {
+            Ok(()) => Game::attach(ports, &outside, length, random.clone()).await.ok().map(Ok),
+            Err(error) => Some(Err(error)),
+        };
+        let mut game = persist(attach).await?;
         self.attached.send_modify(|attached| *attached += u16::from(is_first));
 
         let mut is_over = self.is_over.subscribe();
@@ -158,6 +160,21 @@ impl<'a> Fleet<'a> {
         let last_log_lines =
             sidecar.process.output().lines().rev().take(5).map(Into::into).collect();
         Ok(Pod { server, slot, ending, ledger, last_log_lines })
+    }
+
+    /// Starts a slot's sidecar, or starts it again as the kubelet would.
+    fn keep_running(&self, slot: Slot, command: &SidecarCommand) -> Result<()> {
+        let mut sidecars = self.sidecars.borrow_mut();
+        match sidecars.get_mut(&slot).map(|sidecar| sidecar.process.ensure_running()) {
+            Some(Ok(())) => return Ok(()),
+            Some(Err(exit)) => {
+                eprintln!("{exit}");
+                self.failed_starts.update(|count| count + 1);
+            }
+            None => {}
+        }
+        sidecars.insert(slot, command.spawn()?);
+        Ok(())
     }
 
     async fn play(&self, slot: Slot, game: &Game<'_>) -> Result<()> {

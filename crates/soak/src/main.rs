@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::{Parser, value_parser};
+use futures_util::FutureExt;
 
 use fleet::Fleet;
 
@@ -65,10 +66,11 @@ async fn main() -> anyhow::Result<()> {
     let conduct = async {
         fleet.until_full().await?;
         eprintln!("{} sidecars are running", args.count);
-        let results = tokio::try_join!(faults::inject(&fleet), memory::follow(&fleet));
+        let memory = memory::follow(&fleet).map(anyhow::Ok);
+        let results = tokio::try_join!(faults::inject(&fleet), memory)?;
         eprintln!("the games have stopped: waiting for the last writes");
         fleet.stop();
-        results
+        anyhow::Ok(results)
     };
     let (pods, (faults, memory)) = tokio::try_join!(fleet.run(), conduct)?;
 

@@ -1,6 +1,5 @@
 //! The fleet's memory over the run, from `/proc`.
 
-use anyhow::Context;
 use outrigger_testbed::Process;
 
 use crate::fleet::Fleet;
@@ -46,34 +45,35 @@ impl Memory {
     }
 }
 
-/// Takes as long as the run, and fails if a sidecar exits unasked.
-pub async fn follow(fleet: &Fleet<'_>) -> anyhow::Result<Memory> {
+/// Takes as long as the run.
+pub async fn follow(fleet: &Fleet<'_>) -> Memory {
     let start = tokio::time::Instant::now();
     let mut samples = Vec::new();
     for number in 1..=SAMPLES {
         tokio::time::sleep_until(start + fleet.args.duration() * number / SAMPLES).await;
-        samples.push(sample(fleet)?);
+        samples.push(sample(fleet));
     }
-    Ok(Memory(samples))
+    Memory(samples)
 }
 
-fn sample(fleet: &Fleet<'_>) -> anyhow::Result<Sample> {
+fn sample(fleet: &Fleet<'_>) -> Sample {
     let (mut sample, mut lasting) = (Sample::default(), Vec::new());
-    for (slot, sidecar) in fleet.sidecars.borrow_mut().iter_mut() {
-        sidecar.process.ensure_running()?;
-        let private = sidecar.process.proc_status("RssAnon")? as f64;
+    for (slot, sidecar) in fleet.sidecars.borrow().iter() {
+        // One that has exited has no memory.
+        let Some((private, proportional)) = sizes(&sidecar.process) else { continue };
         sample.sidecars += 1.0;
         sample.private += private;
-        sample.proportional += proportional_size(&sidecar.process)?;
+        sample.proportional += proportional;
         lasting.extend(slot.is_lasting().then_some(private));
     }
-    Ok(Sample { private_of_lasting: mean(lasting.into_iter()), ..sample })
+    Sample { private_of_lasting: mean(lasting.into_iter()), ..sample }
 }
 
-fn proportional_size(process: &Process) -> anyhow::Result<f64> {
-    let sizes = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", process.id()))?;
-    let size = sizes.split_whitespace().skip_while(|word| *word != "Pss:").nth(1);
-    Ok(size.context("smaps_rollup has no Pss")?.parse()?)
+fn sizes(process: &Process) -> Option<(f64, f64)> {
+    let private = process.proc_status("RssAnon").ok()?;
+    let rollup = std::fs::read_to_string(format!("/proc/{}/smaps_rollup", process.id())).ok()?;
+    let proportional = rollup.split_whitespace().skip_while(|word| *word != "Pss:").nth(1)?;
+    Some((private as f64, proportional.parse().ok()?))
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {

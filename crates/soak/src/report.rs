@@ -25,6 +25,7 @@ pub struct Figures {
     pub endings: Vec<Ending>,
     pub writes: Vec<Compared>,
     pub examples: Vec<String>,
+    pub failed_starts: u32,
     pub memory: Memory,
     pub recoveries: Vec<Recovery>,
     /// By verb and resource.
@@ -46,6 +47,7 @@ impl Figures {
         let lasting = pods.iter().filter(|pod| pod.slot.is_lasting());
         let lasting = lasting.map(|pod| pod.server.name.as_str()).collect();
         let mut figures = Self {
+            failed_starts: fleet.failed_starts.get(),
             memory,
             recoveries: traffic.recoveries(faults, &lasting),
             connections: traffic.connections.len(),

@@ -68,6 +68,13 @@ pub fn checks(args: &Args, figures: &Figures) -> Vec<Check> {
         stampede("lists and watches for each sidecar and fault", worst(|it| it.reads_each), 6.0),
         // And one that never came back would cause no stampede.
         stampede("faults after which a sidecar did not watch again", strays, 0.0),
+        check(
+            "no crash",
+            "sidecars that exited as they started",
+            figures.failed_starts.into(),
+            0.0,
+            true,
+        ),
     ]
 }
 
@@ -131,6 +138,11 @@ mod tests {
     fn a_sidecar_cannot_pass_by_acknowledging_little() {
         assert_eq!(verdict(FULL, |it| it.writes[0].fate = Fate::Refused), "not met: none lost");
         assert_eq!(verdict(FULL, |it| it.writes.clear()), "not met: none lost");
+    }
+
+    #[test]
+    fn a_sidecar_that_had_to_be_started_again_fails() {
+        assert_eq!(verdict(FULL, |it| it.failed_starts = 1), "not met: no crash");
     }
 
     #[test]
