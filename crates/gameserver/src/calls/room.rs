@@ -5,15 +5,28 @@ use crate::{GameServer, Machine, Refusal};
 /// Leaves a third of etcd's 1.5 MiB to the rest of the object, and bounds memory in an outage.
 const MAX_WEIGHT: usize = 1 << 20;
 
+/// How many bytes Go's JSON encoder writes for each byte. A table, since every write is weighed.
+const ENCODED_SIZE: [u8; 256] = {
+    let mut sizes = [1; 256];
+    let mut byte = 0_u8;
+    while byte.is_ascii() {
+        sizes[byte as usize] = match byte {
+            b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
+            ..b' ' | b'<' | b'>' | b'&' => 6,
+            _ => 1,
+        };
+        byte += 1;
+    }
+    sizes
+};
+
 /// What a string adds to the JSON that the API server stores, with its quotes and a separator.
 pub(super) fn weight(text: &str) -> usize {
-    let size = |symbol: char| match symbol {
-        '"' | '\\' | '\n' | '\r' | '\t' => 2,
-        // Go's encoder writes all of these as \uXXXX.
-        ..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => 6,
-        _ => symbol.len_utf8(),
-    };
-    text.chars().map(size).sum::<usize>() + 3
+    let sizes = text.bytes().map(|byte| usize::from(ENCODED_SIZE[usize::from(byte)]));
+    // These two grow from three bytes to six.
+    let separators =
+        if text.is_ascii() { 0 } else { text.matches(['\u{2028}', '\u{2029}']).count() };
+    sizes.sum::<usize>() + 3 * separators + 3
 }
 
 pub(super) fn total_weight<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {

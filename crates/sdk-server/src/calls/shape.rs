@@ -63,14 +63,20 @@ impl JsonShape {
 
     /// Gives the position of the first byte that is past a limit, and the cause.
     pub fn check(json: &[u8], max_elements: usize) -> Result<(), (usize, String)> {
-        let mut shape = Self::default();
-        for (position, &byte) in json.iter().enumerate() {
+        let (mut shape, mut position) = (Self::default(), 0);
+        while let Some(&byte) = json.get(position) {
             shape.feed(byte);
             if shape.depth > MAX_DEPTH {
                 return Err((position, format!("it nests deeper than {MAX_DEPTH} levels")));
             }
             if shape.elements > max_elements {
                 return Err((position, format!("it has over {max_elements} keys and values")));
+            }
+            position += 1;
+            // Most of a long body is plain text.
+            if shape.within == Within::Text {
+                let rest = json[position..].iter();
+                position += rest.take_while(|&&byte| byte != b'"' && byte != b'\\').count();
             }
         }
         Ok(())

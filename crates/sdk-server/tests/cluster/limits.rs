@@ -93,15 +93,14 @@ async fn with_no_descriptors_left_writes_and_probes_wait_and_nothing_is_lost() -
     let usual = rustix::process::getrlimit(Resource::Nofile);
     prlimit(pid, Resource::Nofile, Rlimit { current: Some(3), ..usual })?;
     let mut probe = send(port, "GET /healthz HTTP/1.1\r\n\r\n").await?;
-    sidecar.process.printed(&format!("port {port}: Too many open files")).await?;
+    sidecar.process.printed(&format!("cannot accept a connection on port {port}")).await?;
     // The connections to the API server break, and no new one can be opened.
     pod.relay.set(Link::Cut);
     pod.add("ada").await?;
     pod.relay.set(Link::Healthy);
     eventually(async || {
         let mut logs = sidecar.logs().into_iter().map(|line| line.to_string());
-        let failed =
-            logs.any(|line| line.contains("Too many open files") && !line.contains("accept"));
+        let failed = logs.any(|line| line.contains("(os error 24)") && !line.contains("accept"));
         anyhow::ensure!(failed, "no request has failed for want of a descriptor");
         Ok(())
     })

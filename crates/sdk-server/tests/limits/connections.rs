@@ -116,7 +116,7 @@ async fn running_out_of_descriptors_ends_nothing() -> Outcome {
     sidecar.process.printed("cannot read").await?;
     busy.push(send(sidecar.ports.grpc, "").await?);
     for port in ports {
-        sidecar.process.printed(&format!("port {port}: Too many open files")).await?;
+        sidecar.process.printed(&format!("cannot accept a connection on port {port}")).await?;
     }
     game.sdk.allocate(Empty {}).await?;
 
