@@ -1,6 +1,7 @@
 //! Cluster mode: the GameServer lives in Kubernetes.
 
 mod api;
+mod pace;
 mod watch;
 
 use std::collections::VecDeque;

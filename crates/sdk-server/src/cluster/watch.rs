@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use kube::core::WatchEvent;
-use outrigger_gameserver::{Backoff, GameServer, is_later_version};
+use outrigger_gameserver::{GameServer, is_later_version};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::api::{Api, Error};
+use super::pace::Pace;
 use crate::sidecar::Sidecar;
 
 /// The API server sends a bookmark about once a minute, so a longer silence is a dead connection.
@@ -28,9 +29,6 @@ const MAX_PATIENCE: Duration = Duration::from_secs(20);
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// Spread out, so that sidecars that started together do not come back together.
 const WATCH_SECONDS: Range<u64> = 300..600;
-/// What breaks one watch, such as an API server that stops, breaks those of thousands of sidecars in
-/// the same instant. Each comes back at a random moment within this time.
-const SCATTER: Duration = Duration::from_secs(4);
 
 /// The latest reply with an object, whose version a healthy watch soon delivers too.
 #[derive(Default)]
@@ -58,7 +56,7 @@ enum End {
 }
 
 pub async fn follow(api: Api, sidecar: Sidecar, reply: Receiver<Reply>) {
-    let mut backoff = Backoff::new(sidecar.policy().first_retry, fastrand::u64(..));
+    let mut pace = Pace::new(sidecar.policy().first_retry, fastrand::u64(..));
     let mut follower = Follower {
         api,
         sidecar,
@@ -74,7 +72,7 @@ pub async fn follow(api: Api, sidecar: Sidecar, reply: Receiver<Reply>) {
         let end = follower.watch_once().await;
         let has_worked = follower.opened.take().is_some_and(|at| at.elapsed() >= SHORTEST_WATCH);
         if has_worked {
-            backoff.reset();
+            pace.note_working_watch();
         }
         match end {
             Ok(End::Planned) => continue,
@@ -87,11 +85,8 @@ pub async fn follow(api: Api, sidecar: Sidecar, reply: Receiver<Reply>) {
             }
             Err(cause) => tracing::warn!("cannot watch the GameServer: {cause}"),
         }
-        let next_attempt = if has_worked {
-            Instant::now() + SCATTER.mul_f64(fastrand::f64())
-        } else {
-            started + backoff.next_pause()
-        };
+        let next_attempt =
+            if has_worked { pace.after_break(Instant::now()) } else { pace.after_failure(started) };
         sleep_until(next_attempt).await;
     }
 }
