@@ -3,6 +3,7 @@
 mod health;
 mod request;
 mod watch;
+mod websocket;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -84,7 +85,7 @@ pub async fn answer(
     in_use: InUse,
     request: Request<Body>,
 ) -> Response {
-    let (mut head, body) = request.into_parts();
+    let (head, body) = request.into_parts();
     let (route, variable) = match find_route(head.method.as_str(), head.uri.path()) {
         Ok(found) => found,
         Err(response) => return *response,
@@ -102,7 +103,9 @@ pub async fn answer(
         }
     };
     let response = match route.rpc {
-        Rpc::WatchGameServer => watch::start(&sidecar, connections, in_use, &mut head).await,
+        Rpc::WatchGameServer => {
+            watch::start(&sidecar, connections, in_use, Request::from_parts(head, ())).await
+        }
         rpc => {
             let decode = || request::message(route, variable, head.uri.query(), body);
             exchange(&sidecar, rpc, || decode().map(Payload::Json)).await.map(ok)

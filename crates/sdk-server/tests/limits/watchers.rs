@@ -43,11 +43,11 @@ async fn watchers_that_never_read_share_what_they_hold_of_a_full_object() -> Out
     let sidecar = with_full_object().await?;
     let mut grpc = RawGrpc::connect(&sidecar).await?;
     let mut stuck = Vec::new();
-    for _ in 0..254 {
-        stuck.push(grpc.call(Rpc::WatchGameServer, framed(&[]).into()).await?);
+    for _ in 0..85 {
+        let call = grpc.call(Rpc::WatchGameServer, framed(&[]).into()).await?;
+        let port = sidecar.ports.http;
+        stuck.push((call, open(port, WATCH, 200).await?, open(port, WEB_SOCKET, 101).await?));
     }
-    let port = sidecar.ports.http;
-    let _also_stuck = (open(port, WATCH, 200).await?, open(port, WEB_SOCKET, 101).await?);
     for count in 0..60 {
         sidecar.rest.patch("/v1beta1/counters/rooms", json!({"count": count % 2})).await?;
     }
