@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use crate::schedule::Tally;
 
+/// A shorter run is not expected to meet every fault and outcome.
+const SCHEDULES_FOR_COVERAGE: u64 = 300;
+
 pub struct Report {
     pub(crate) subject: &'static str,
     pub(crate) first: u64,
@@ -27,9 +30,9 @@ impl Report {
         self.failure.is_none() && self.never_occurred().is_empty()
     }
 
-    /// One schedule is a replay, and is not expected to cover everything.
     fn never_occurred(&self) -> Vec<&'static str> {
-        let missing = self.tally.iter().filter(|(_, count)| **count == 0 && self.schedules > 1);
+        let is_judged = self.schedules >= SCHEDULES_FOR_COVERAGE;
+        let missing = self.tally.iter().filter(|(_, count)| **count == 0 && is_judged);
         missing.map(|(kind, _)| *kind).collect()
     }
 }

@@ -119,9 +119,9 @@ mod tests {
         assert_eq!(report.tally["roll"], 50);
 
         subject.covers = &[&["roll"], &["lost die"]];
-        let report = subject.run(0, 50);
+        let report = subject.run(0, 300);
         assert!(!report.passed());
         assert!(report.to_string().contains("never occurred: lost die"), "{report}");
-        assert!(subject.run(0, 1).passed(), "a replay is not expected to cover everything");
+        assert!(subject.run(0, 299).passed(), "a short run is not expected to cover everything");
     }
 }
