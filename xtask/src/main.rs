@@ -32,7 +32,7 @@ enum Task {
     Cluster,
     /// Check the daemons' rules against a model, under seeded random faults
     Simulate(simulate::Args),
-    /// Fuzz the sidecar's parsers
+    /// Fuzz both daemons' parsers
     Fuzz(fuzz::Args),
     /// Check the REST routes against the OpenAPI file, with random requests
     Schemathesis(schemathesis::Args),

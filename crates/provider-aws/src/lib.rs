@@ -8,6 +8,8 @@ mod annotations;
 mod balancer;
 mod client;
 mod failure;
+#[cfg(any(test, fuzzer))]
+pub mod fuzz;
 mod groups;
 mod inventory;
 mod listeners;

@@ -147,7 +147,7 @@ fn describe(id: &str, port: Option<i32>) -> TargetDescription {
 }
 
 /// The instance in `aws:///ZONE/ID`, `aws:////ID` or a bare id.
-fn instance(provider_id: &str) -> Option<String> {
+pub fn instance(provider_id: &str) -> Option<String> {
     let id = match provider_id.strip_prefix("aws://") {
         Some(path) => path.rsplit('/').next()?,
         None => provider_id,

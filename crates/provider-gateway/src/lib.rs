@@ -12,6 +12,8 @@ mod options;
 use outrigger_load_balancer::{Error, Owner, Provider, Result};
 use outrigger_provider_pool::AddressRange;
 
+#[cfg(all(fuzzer, target_os = "linux"))]
+pub use linux::fuzz;
 pub use options::Options;
 
 /// Checks that this host can be a gateway, and gives a provider for the calling thread's network

@@ -17,6 +17,8 @@
 mod api;
 mod app;
 mod events;
+#[cfg(any(test, fuzzer))]
+pub mod fuzz;
 mod leader;
 mod metrics;
 mod nodes;

@@ -1,4 +1,8 @@
 //! `service-controller`: the controller with the providers that we ship.
+#![cfg_attr(fuzzer, no_main, allow(dead_code))]
+
+#[cfg(fuzzer)]
+mod fuzzer;
 
 use std::process::ExitCode;
 

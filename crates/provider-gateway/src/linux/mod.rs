@@ -26,6 +26,13 @@ use crate::Options;
 use plan::Balancer;
 use worker::Worker;
 
+/// This crate's targets of `cargo xtask fuzz`.
+#[cfg(fuzzer)]
+pub mod fuzz {
+    pub use super::kernel::fuzz::netlink;
+    pub use super::rules::fuzz::rules;
+}
+
 pub struct Gateway {
     allocator: Mutex<Allocator>,
     worker: Worker,

@@ -70,13 +70,6 @@ fn exercise(sidecar: &Sidecar) {
 }
 
 #[test]
-fn every_saved_input_passes() {
-    for (name, target) in TARGETS {
-        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz").join(name);
-        for input in std::fs::read_dir(folder).unwrap() {
-            let path = input.unwrap().path();
-            println!("{}", path.display());
-            target(&std::fs::read(path).unwrap());
-        }
-    }
+fn every_saved_input_passes() -> anyhow::Result<()> {
+    outrigger_testbed::replay_fuzz_inputs(env!("CARGO_MANIFEST_DIR"), &TARGETS)
 }

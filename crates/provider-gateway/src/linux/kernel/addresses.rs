@@ -141,7 +141,7 @@ fn body(index: u32, address: IpAddr) -> Body {
 }
 
 /// An interface's index, an address and its metric.
-fn parse(message: &[u8]) -> Option<(u32, IpAddr, Option<u32>)> {
+pub fn parse(message: &[u8]) -> Option<(u32, IpAddr, Option<u32>)> {
     let (header, rest) = message.split_at_checked(8)?;
     let address = netlink::address(find(rest, &[LOCAL]).or_else(|| find(rest, &[ADDRESS]))?)?;
     let metric = find(rest, &[METRIC]).and_then(array).map(u32::from_ne_bytes);

@@ -64,7 +64,7 @@ impl Conntrack {
     }
 }
 
-fn parse(entry: &[u8]) -> Option<Flow> {
+pub fn parse(entry: &[u8]) -> Option<Flow> {
     let (original, reply) = (find(entry, &[ORIGINAL])?, find(entry, &[REPLY])?);
     Some(Flow {
         protocol: protocol_of(*find(original, &[TUPLE_PROTOCOL, PROTOCOL_NUMBER])?.first()?)?,

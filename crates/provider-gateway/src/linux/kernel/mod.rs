@@ -3,6 +3,8 @@
 mod addresses;
 mod announce;
 mod conntrack;
+#[cfg(any(test, fuzzer))]
+pub mod fuzz;
 mod netlink;
 mod nft;
 mod nftables;

@@ -92,14 +92,14 @@ impl Netlink {
     }
 }
 
-struct Message<'a> {
+pub struct Message<'a> {
     kind: u16,
     flags: u16,
     sequence: u32,
-    body: &'a [u8],
+    pub body: &'a [u8],
 }
 
-fn messages(mut bytes: &[u8]) -> impl Iterator<Item = Message<'_>> {
+pub fn messages(mut bytes: &[u8]) -> impl Iterator<Item = Message<'_>> {
     std::iter::from_fn(move || {
         let length = u32::from_ne_bytes(array(bytes)?) as usize;
         let message = Message {

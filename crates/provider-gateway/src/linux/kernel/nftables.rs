@@ -145,7 +145,7 @@ fn comment(bytes: &[u8], attribute: u16) -> Option<String> {
     }
 }
 
-fn key(raw: &[u8], family: Family, kind: KeyKind) -> Option<String> {
+pub fn key(raw: &[u8], family: Family, kind: KeyKind) -> Option<String> {
     let key = find(raw, &ELEMENT_KEY)?;
     Some(match kind {
         KeyKind::Address => netlink::address(key)?.to_string(),
@@ -160,7 +160,7 @@ fn key(raw: &[u8], family: Family, kind: KeyKind) -> Option<String> {
     })
 }
 
-fn element(raw: &[u8]) -> Element {
+pub fn element(raw: &[u8]) -> Element {
     let data = find(raw, &ELEMENT_VALUE).and_then(|value| match value {
         [high, low] => Some(u16::from_be_bytes([*high, *low]).to_string()),
         address => Some(netlink::address(address)?.to_string()),

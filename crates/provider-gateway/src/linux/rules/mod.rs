@@ -1,5 +1,7 @@
 //! The rule set: how a plan becomes nftables objects, how those change, and how they are read back.
 
+#[cfg(any(test, fuzzer))]
+pub mod fuzz;
 mod layout;
 mod names;
 mod recover;

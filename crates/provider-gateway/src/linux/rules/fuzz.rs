@@ -1,0 +1,55 @@
+//! The `rules` target of `cargo xtask fuzz`.
+
+use std::sync::Arc;
+
+use outrigger_load_balancer::{Family, IpNet, Protocol};
+
+use super::{Layout, Script};
+use crate::linux::plan::{Balancer, Group, Plan};
+
+/// Someone's edits to our tables: each line that is not empty replaces one comment or value. What
+/// is recovered from them adds no command, quote or escape to the next script.
+pub fn rules(input: &[u8]) {
+    let layout = Layout { table: "t".into(), interface: "e".into(), mac: [2; 6], masquerade: true };
+    let mut listing = layout.objects(&plan()).listing();
+    let elements = listing.elements.values_mut();
+    let texts = elements.flat_map(|element| element.value.iter_mut().chain(&mut element.comment));
+    let texts = texts.chain(listing.chains.values_mut().flatten());
+    for (text, edit) in texts.zip(input.split(|&byte| byte == b'\n')) {
+        if !edit.is_empty() {
+            // A carriage return stands for the line break that a line cannot hold.
+            *text = String::from_utf8_lossy(edit).replace('\r', "\n");
+        }
+    }
+    let is_plain = |symbol: char| symbol.is_ascii_alphanumeric() || " -_.:/".contains(symbol);
+    for line in Script::rewrite(&layout, &listing.plan()).text().lines() {
+        assert!(line.starts_with("add ") || line.starts_with("delete table "), "{line}");
+        let mut quoted = line.split('"').skip(1).step_by(2);
+        assert!(quoted.all(|text| text.chars().all(is_plain)), "{line}");
+        assert!(line.chars().all(|it| is_plain(it) || "\"{};,@!=".contains(it)), "{line}");
+        assert!(!line.contains(';') || line.ends_with("; }"), "{line}");
+    }
+}
+
+/// One plain balancer, and one with every part.
+fn plan() -> Plan {
+    let group = Group { family: Family::V4, local_port: Some(30000) };
+    let balancer = |host: u8, sources, affinity_seconds| Balancer {
+        name: format!("a{host}").into(),
+        address: [192, 0, 2, host].into(),
+        ports: [((Protocol::Udp, 7777), 30777)].into(),
+        group,
+        sources,
+        affinity_seconds,
+    };
+    let balancers = [balancer(1, None, None), balancer(2, Some(vec![IpNet::default()]), Some(60))];
+    Plan {
+        balancers: balancers.map(|balancer| (balancer.key(), Arc::new(balancer))).into(),
+        groups: [(group, [[10, 0, 0, 1].into()].into())].into(),
+    }
+}
+
+#[test]
+fn every_saved_input_passes() -> anyhow::Result<()> {
+    outrigger_testbed::replay_fuzz_inputs(env!("CARGO_MANIFEST_DIR"), &[("rules", rules)])
+}
