@@ -71,7 +71,7 @@ pub async fn run(config: Config) -> Result<ExitCode, Error> {
         tracing::info!("waiting {} s before serving", config.delay);
         tokio::select! {
             () = sleep(Duration::from_secs(config.delay)) => {}
-            () = signals.next() => return Ok(sidecar.verdict().map(|()| ExitCode::SUCCESS)?),
+            () = signals.next() => return conclude(&sidecar, 0),
         }
     }
 
@@ -81,7 +81,7 @@ pub async fn run(config: Config) -> Result<ExitCode, Error> {
         tokio::select! {
             biased;
             started = Rehearsal::start(&config, &sidecar, game) => rehearsal = Some(started?),
-            () = signals.next() => return Ok(sidecar.verdict().map(|()| ExitCode::SUCCESS)?),
+            () = signals.next() => return conclude(&sidecar, 0),
         }
     }
     let connections = serve(&config, &sidecar, health_port, rehearsal.as_mut())?;
@@ -106,6 +106,11 @@ pub async fn run(config: Config) -> Result<ExitCode, Error> {
         Some(game) => game.await.map_err(|cause| Error::Setup(cause.into()))??,
         None => 0,
     };
+    conclude(&sidecar, code)
+}
+
+/// In test mode, the verdict on the calls comes before the game's own exit code.
+fn conclude(sidecar: &Sidecar, code: u8) -> Result<ExitCode, Error> {
     sidecar.verdict()?;
     Ok(code.into())
 }

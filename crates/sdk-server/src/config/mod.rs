@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{Arg, CommandFactory, FromArgMatches};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
 use outrigger_gameserver::{Mode, Policy, ZeroCapacity};
 
 pub use commands::{Allocate, Command, Edit, Metadata, Target};
@@ -32,6 +32,7 @@ A flag wins over its variable. Booleans take --flag or --flag=true|false.";
 #[derive(Debug, clap::Parser)]
 #[command(name = "sdk-server", version, args_override_self = true, after_help = EXAMPLES)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(mut_args(let_switch_take_value))]
 pub struct Config {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -40,13 +41,9 @@ pub struct Config {
     pub game: Vec<OsString>,
     /// Serve a GameServer from memory, without Kubernetes
     #[arg(long, env, help_heading = LOCAL, default_value = "false")]
-    #[arg(value_name = "BOOL", value_parser = values::boolean, action = clap::ArgAction::Set)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     local: bool,
     /// Local mode with a cluster's rules for states, batching, health and deletion
     #[arg(long, env, help_heading = LOCAL, default_value = "false")]
-    #[arg(value_name = "BOOL", value_parser = values::boolean, action = clap::ArgAction::Set)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub like_cluster: bool,
     /// The GameServer or Fleet manifest to serve, YAML or JSON
     #[arg(short, long, env, help_heading = LOCAL)]
@@ -105,8 +102,6 @@ pub struct Config {
     flush_timeout: Duration,
     /// With the SidecarContainers gate off, serve on after a signal until the game shuts down
     #[arg(long, env, help_heading = CLUSTER, default_value = "true")]
-    #[arg(value_name = "BOOL", value_parser = values::boolean, action = clap::ArgAction::Set)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     graceful_termination: bool,
 
     /// Such as PlayerTracking=true&CountsAndLists=false; unknown gates are ignored
@@ -182,6 +177,15 @@ impl Config {
             policy.mode == Mode::Cluster && self.graceful_termination && !gates.sidecar_containers;
         policy
     }
+}
+
+/// As in Go: `--flag`, or `--flag=false`.
+fn let_switch_take_value(arg: Arg) -> Arg {
+    if !matches!(arg.get_action(), ArgAction::SetTrue) {
+        return arg;
+    }
+    let arg = arg.action(ArgAction::Set).value_name("BOOL").value_parser(values::boolean);
+    arg.num_args(0..=1).require_equals(true).default_missing_value("true")
 }
 
 fn choose_variable(arg: Arg) -> Arg {
